@@ -1,0 +1,1 @@
+"""Training scripts. `tfrl train NAME` runs the `main` of the module `NAME`."""

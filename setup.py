@@ -1,0 +1,5 @@
+"""Build stub: the package is described in setup.cfg."""
+
+from setuptools import setup
+
+setup()

@@ -1,0 +1,58 @@
+"""Model-based reinforcement learning on TensorFlow 2 and Keras 3.
+
+The names in `__all__` are the public interface; the modules behind them are private. They load on
+first use, so that `--help` and environment workers never import TensorFlow.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "DynamicsEnsemble": "models.ensemble",
+    "ForwardVelocity": "envs.wrappers",
+    "MLPDynamics": "models.mlp",
+    "MPCAgent": "agents.mpc",
+    "MPCController": "policies.mpc",
+    "Policy": "policies.base",
+    "RNNDynamics": "models.recurrent",
+    "RewardModel": "models.outcomes",
+    "Sampler": "sampling.sampler",
+    "Serializable": "serializable",
+    "TerminationModel": "models.outcomes",
+    "evaluate": "training.evaluation",
+    "load": "snapshots",
+    "model_report": "models.report",
+    "save": "snapshots",
+    "train": "training.loop",
+}
+__all__ = list(_EXPORTS)
+
+if TYPE_CHECKING:
+    from tfrl.agents.mpc import MPCAgent as MPCAgent
+    from tfrl.envs.wrappers import ForwardVelocity as ForwardVelocity
+    from tfrl.models.ensemble import DynamicsEnsemble as DynamicsEnsemble
+    from tfrl.models.mlp import MLPDynamics as MLPDynamics
+    from tfrl.models.outcomes import RewardModel as RewardModel
+    from tfrl.models.outcomes import TerminationModel as TerminationModel
+    from tfrl.models.recurrent import RNNDynamics as RNNDynamics
+    from tfrl.models.report import model_report as model_report
+    from tfrl.policies.base import Policy as Policy
+    from tfrl.policies.mpc import MPCController as MPCController
+    from tfrl.sampling.sampler import Sampler as Sampler
+    from tfrl.serializable import Serializable as Serializable
+    from tfrl.snapshots import load as load
+    from tfrl.snapshots import save as save
+    from tfrl.training.evaluation import evaluate as evaluate
+    from tfrl.training.loop import train as train
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'tfrl' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"tfrl.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

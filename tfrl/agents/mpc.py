@@ -1,0 +1,116 @@
+"""Model-based control: act, refit the models, and act better."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tfrl import checks
+from tfrl.envs.spaces import random_actions
+from tfrl.errors import InputError
+from tfrl.models.base import Model, without_training_state
+from tfrl.models.dynamics import Dynamics
+from tfrl.models.report import ModelReport, model_report
+from tfrl.policies.mpc import MPCController
+from tfrl.serializable import Serializable
+from tfrl.types import Episode, PolicyState, Step
+
+_COLUMNS = ("observations", "actions", "next_observations", "rewards", "terminated")
+
+
+class MPCAgent(Serializable):
+    """Collects data with a controller, and refits the controller's models between episodes.
+
+    Args:
+        policy: the controller. Its tfrl models are trained in place.
+        random_steps: act at random until an episode ends with at least this many steps taken.
+        refit_steps: refit when an episode ends with at least this many new steps.
+        epochs: the most that one refit may take.
+
+    Attributes:
+        report: the dynamics model's report on the newest episodes, from before it was fitted to
+            them. `None` until the second fit.
+    """
+
+    def __init__(
+        self,
+        policy: MPCController,
+        *,
+        random_steps: int = 200,
+        refit_steps: int = 100,
+        epochs: int = 100,
+        seed: int | None = None,
+    ) -> None:
+        self.quick_init(locals())
+        if not isinstance(policy, MPCController):
+            raise InputError(f"policy must be a tfrl.MPCController, got {policy!r}")
+        checks.integers(0, random_steps=random_steps)
+        checks.integers(1, refit_steps=refit_steps, epochs=epochs)
+        self.policy = policy
+        self.report: ModelReport | None = None
+        self._random_steps, self._refit_steps, self._epochs = random_steps, refit_steps, epochs
+        self._rng = checks.generator(seed)
+        self._action_space = copy.deepcopy(policy._env.action_space)
+        self._pending: list[Episode] = []
+        self._fits = 0
+
+    def initial_state(self, n: int) -> PolicyState:
+        return self.policy.initial_state(n)
+
+    def act(
+        self, obs: Any, state: PolicyState, *, deterministic: bool = False
+    ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
+        if self._exploring:
+            return np.array(random_actions(self._action_space, len(obs), self._rng)), state, {}
+        return self.policy.act(obs, state)
+
+    def observe(self, step: Step) -> None:
+        # Checked now, so that a bad step never reaches a checkpoint.
+        checks.batch("the environment's reward", step.rewards, ())
+        for obs in (step.observations, step.next_observations):
+            checks.batch("the environment's observation", obs, (self.policy._obs_size,))
+        self._pending += [{key: path[key] for key in _COLUMNS} for path in step.paths]
+
+    def update(self) -> dict[str, float]:
+        new_steps = sum(len(path["rewards"]) for path in self._pending)
+        if new_steps < (self._random_steps if self._exploring else self._refit_steps):
+            return {}
+        metrics = {}
+        if self._fits and isinstance(self.policy.dynamics_model, Dynamics):
+            self.report = model_report(
+                self.policy.dynamics_model, self._pending, self.policy._horizon
+            )
+            metrics["dynamics_model/error_at_horizon"] = float(self.report.error[-1])
+        for name, model in self._models().items():
+            results = model.fit(self._pending, epochs=self._epochs)
+            metrics |= {f"{name}/{key}": value for key, value in results.items()}
+        self._pending, self._fits = [], self._fits + 1
+        return metrics
+
+    def policy_snapshot(self) -> MPCController:
+        """The controller without its models' data and optimisers."""
+        models = {name: without_training_state(model) for name, model in self._models().items()}
+        return self.policy.clone(**models)
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "rng": self._rng.bit_generator.state,
+            "pending": list(self._pending),
+            "fits": self._fits,
+            "report": self.report and dataclasses.asdict(self.report),
+        }
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._rng.bit_generator.state = state["rng"]
+        self._pending, self._fits = list(state["pending"]), state["fits"]
+        self.report = state["report"] and ModelReport(**state["report"])
+
+    @property
+    def _exploring(self) -> bool:
+        return self._random_steps > 0 and self._fits == 0
+
+    def _models(self) -> dict[str, Any]:
+        names = ("dynamics_model", "reward_model", "termination_model")
+        return {n: model for n in names if isinstance(model := getattr(self.policy, n), Model)}

@@ -1,0 +1,1 @@
+"""The `tfrl` command, and what the experiment scripts share with it."""

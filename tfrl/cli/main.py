@@ -1,0 +1,106 @@
+"""The `tfrl` command. Each subcommand imports what it needs, so that `--help` answers at once."""
+
+import argparse
+import contextlib
+import importlib
+import json
+import pkgutil
+import statistics
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import tfrl
+from tfrl.cli.script import command, run_script
+
+_EXPERIMENTS = "tfrl.experiments"
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run the subcommand that `args`, or else the command line, names."""
+    options = _parser().parse_args(args)
+    with command():
+        options.run(options)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tfrl", description="Train, score and inspect agents.")
+    parser.add_argument("--version", action="version", version=tfrl.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    train = commands.add_parser("train", help="run an experiment script")
+    folder = importlib.import_module(_EXPERIMENTS).__path__
+    train.add_argument("name", choices=[module.name for module in pkgutil.iter_modules(folder)])
+    train.add_argument("flags", nargs=argparse.REMAINDER, help="see tfrl train NAME --help")
+    train.set_defaults(run=_train)
+
+    evaluate = commands.add_parser("evaluate", help="score a saved policy")
+    evaluate.add_argument("path", help="a run folder or a snapshot")
+    evaluate.add_argument("--episodes", type=int, default=10, metavar="N", help="default: 10")
+    evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    evaluate.add_argument("--env", metavar="ID", help="default: the policy's own")
+    evaluate.add_argument("--video", metavar="F", help="film the first episode: .gif or .mp4")
+    evaluate.add_argument("--json", action="store_true", help="print JSON")
+    evaluate.set_defaults(run=_evaluate)
+
+    plot = commands.add_parser("plot", help="draw learning curves, with seeds grouped")
+    plot.add_argument("dirs", nargs="+", metavar="DIR", help="run folders")
+    plot.add_argument("--out", default="curves.png", metavar="F", help="default: curves.png")
+    plot.set_defaults(run=_plot)
+
+    info = commands.add_parser("info", help="describe a snapshot without unpickling it")
+    info.add_argument("path", help="a run folder or a snapshot")
+    info.set_defaults(run=_info)
+    return parser
+
+
+def _train(options: argparse.Namespace) -> None:
+    script = importlib.import_module(f"{_EXPERIMENTS}.{options.name}")
+    run_script(script.Settings, script.main, options.flags, f"tfrl train {options.name}")
+
+
+def _evaluate(options: argparse.Namespace) -> None:
+    from tfrl import checks
+    from tfrl.training import run_folder, video
+
+    checks.integers(1, episodes=options.episodes)
+    if options.video:
+        video.prefer_offscreen_rendering()
+    folder = run_folder.RunFolder(options.path)
+    config = folder.read_config() if folder.path.is_dir() else {}
+    with contextlib.redirect_stdout(sys.stderr):  # Some environments print.
+        saved = tfrl.load(run_folder.snapshot_at(options.path))
+        saved = saved.get("agent", saved) if isinstance(saved, dict) else saved
+        while hasattr(saved, "policy"):  # An agent or a sampler.
+            saved = saved.policy
+        result = tfrl.evaluate(
+            saved,
+            options.env,
+            options.episodes,
+            seed=options.seed,
+            max_path_length=None if options.env else config.get("max_path_length"),
+            video=options.video,
+        )
+    if options.json:
+        print(json.dumps({"mean_return": result.mean_return, **vars(result)}))
+        return
+    print(f"Mean return: {result.mean_return:.1f}")
+    print(
+        f"Episodes: {len(result.returns)}, standard deviation {statistics.pstdev(result.returns):.1f}"
+    )
+    if options.video:
+        print(f"Wrote {options.video}")
+
+
+def _plot(options: argparse.Namespace) -> None:
+    from tfrl.training import curves
+
+    curves.plot(options.dirs, Path(options.out))
+    print(f"Wrote {options.out}")
+
+
+def _info(options: argparse.Namespace) -> None:
+    from tfrl import snapshots
+    from tfrl.training import run_folder
+
+    print(json.dumps(snapshots.read_header(run_folder.snapshot_at(options.path)), indent=2))

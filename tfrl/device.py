@@ -1,0 +1,55 @@
+"""Where TensorFlow runs. It places work on a visible GPU by itself."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+
+@functools.cache
+def prepare() -> None:
+    """Have GPUs take memory as needed, so that several runs can share a card."""
+    for gpu in tf.config.list_physical_devices("GPU"):
+        # Too late if the user's program has set the card up already; its choice then stands.
+        with contextlib.suppress(RuntimeError, ValueError):
+            tf.config.experimental.set_memory_growth(gpu, True)
+
+
+class Compiled:
+    """A function of arrays or tensors, run as one XLA program for each set of shapes.
+
+    Calling the traces directly is quicker than going through `tf.function`, and avoids its
+    warnings about retracing, which mistake several controllers for one that misbehaves.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        # AutoGraph is off: it warns at length about users' lambdas.
+        self.function = tf.function(function, jit_compile=True, autograph=False)
+        self.traces: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        tensors = [tf.convert_to_tensor(argument) for argument in arguments]
+        key = tuple((tuple(tensor.shape), tensor.dtype) for tensor in tensors)
+        if key not in self.traces:
+            self.traces[key] = self.function.get_concrete_function(*tensors)
+        return self.traces[key](*tensors)
+
+
+def threads() -> int:
+    """Threads that one operation may use. Another count changes the last bits of results."""
+    chosen = tf.config.threading.get_intra_op_parallelism_threads()
+    chosen = chosen or int(os.environ.get("TF_NUM_INTRAOP_THREADS", 0))
+    if chosen > 0:
+        return chosen
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def describe() -> str:
+    """The device that models and plans run on, in words."""
+    if gpus := tf.config.get_visible_devices("GPU"):
+        name = tf.config.experimental.get_device_details(gpus[0]).get("device_name", gpus[0].name)
+        return f"GPU ({name})"
+    return f"CPU (threads: {threads()})"

@@ -1,0 +1,1 @@
+"""Building and describing environments, and the rewards of known tasks."""

@@ -1,0 +1,94 @@
+"""Users' reward, termination and dynamics functions, on their way into a compiled plan."""
+
+import contextlib
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import tensorflow as tf
+
+from tfrl import device
+from tfrl.errors import InputError, brief
+from tfrl.storage import codec
+
+
+def examples(observation_space: gym.Space, action_space: gym.Space) -> tuple[Any, Any, Any]:
+    """A batch `(obs, action, next_obs)`, whose size no axis of either space shares."""
+    obs_shape, action_shape = observation_space.shape or (), action_space.shape or ()
+    rows = max((*obs_shape, *action_shape, 1)) + 2
+    obs = tf.zeros([rows, *obs_shape])
+    if isinstance(action_space, gym.spaces.Discrete):
+        return obs, tf.fill([rows], int(action_space.start)), obs
+    return obs, tf.zeros([rows, *action_shape]), obs
+
+
+def require_compilable(
+    name: str, function: Callable[..., Any], inputs: Sequence[Any], row_shape: tuple[int, ...]
+) -> None:
+    """Refuse a function that XLA cannot compile, or that does not give one result a row."""
+    try:
+        shape = tuple(
+            device.Compiled(lambda *xs: tf.convert_to_tensor(function(*xs)))(*inputs).shape
+        )
+    except Exception as error:
+        shapes = ", ".join(str(list(x.shape)) for x in inputs)
+        raise InputError(
+            f"{name} cannot be compiled into the plan ({brief(error)}). It is given float32 "
+            f"tensors (int32 for discrete actions), here of shapes {shapes}. Write it with "
+            "TensorFlow operations: tf.cos for np.cos, tf.where for if, and no tf.numpy_function"
+        ) from error
+    expected = (len(inputs[0]), *row_shape)
+    if shape not in (expected, (*expected, 1)):
+        raise InputError(
+            f"{name} must give shape {list(expected)} for a batch of {expected[0]}, got "
+            f"{list(shape)}: index as obs[:, i], and reduce over the last axis only"
+        )
+
+
+def detach(env: gym.Env, name: str) -> Callable[..., Any]:
+    """The method `name` of `env`, bound to a stand-in that has only the attributes it reads."""
+    method = getattr(env, name)
+    label = f"{type(env).__name__}.{name}"
+    inputs = examples(env.observation_space, env.action_space)
+    require_compilable(label, method, inputs, ())
+    if getattr(method, "__self__", None) is not env:
+        return method
+    read: set[str] = set()
+
+    def record(self: Any, attribute: str) -> Any:
+        read.add(attribute)
+        return object.__getattribute__(self, attribute)
+
+    spy: Any = object.__new__(type("Spy", (type(env),), {"__getattribute__": record}))
+    vars(spy).update(vars(env))
+    method.__func__(spy, *inputs)
+    kept = {key: value for key, value in vars(env).items() if key in read}
+    _require_constant(env, label, kept)
+    if "data" in kept or "model" in kept:  # A MuJoCo environment pickles only as a whole.
+        return method
+    stand_in = object.__new__(type(env))
+    vars(stand_in).update(kept)
+    return types.MethodType(method.__func__, stand_in)
+
+
+def _require_constant(env: gym.Env, label: str, attributes: dict[str, Any]) -> None:
+    """A compiled plan would go on using the first value of a goal that each reset draws anew."""
+    numeric = [
+        k for k, v in attributes.items() if isinstance(v, int | float | np.ndarray | np.number)
+    ]
+    changed = []
+    # Best effort: an environment that cannot be copied is taken on trust.
+    with contextlib.suppress(Exception):
+        if numeric:
+            with contextlib.closing(codec.loads(codec.dumps(env))) as probe:
+                for seed in range(4):
+                    probe.reset(seed=seed)
+                    probe.step(probe.action_space.sample())
+                    changed += [k for k in numeric if np.any(vars(probe)[k] != attributes[k])]
+    if changed:
+        raise InputError(
+            f"{label} reads self.{changed[0]}, which changes as the environment runs, and a "
+            "compiled plan would keep its first value: put it in the observation"
+        )

@@ -1,0 +1,50 @@
+"""Environments from ids."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from tfrl.envs.wrappers import ForwardVelocity
+from tfrl.errors import InputError, missing_extra
+
+NEEDS_VELOCITY = ("HalfCheetah-v5", "Hopper-v5")
+
+
+def make(env_id: Any, **kwargs: Any) -> gym.Env:
+    """`gym.make`, with short errors. It takes `Id`, `module:Id` or an `EnvSpec`."""
+    name = getattr(env_id, "id", env_id)
+    try:
+        return gym.make(env_id, **kwargs)
+    except gym.error.DependencyNotInstalled as error:
+        if "mujoco" in str(error).lower():
+            raise missing_extra(name, "mujoco") from None
+        raise InputError(f"cannot make {name}: {error}") from None
+    except gym.error.Error as error:
+        raise InputError(
+            f"unknown environment id {name!r}: {error} For an environment of your own, give "
+            "module:Id, where importing the module registers Id"
+        ) from None
+    except ImportError as error:
+        raise InputError(
+            f"cannot make {name}: {error} Install the module, or put it on PYTHONPATH"
+        ) from None
+    except ValueError as error:
+        raise InputError(f"cannot make {name}: {error}") from error
+
+
+def make_for_planning(env_id: str) -> gym.Env:
+    """An environment whose observation is one vector that holds all that its reward needs."""
+    env = make(env_id)
+    space = env.observation_space
+    if env.spec is not None and env.spec.id in NEEDS_VELOCITY:
+        return ForwardVelocity(env)
+    if space.is_np_flattenable and not (
+        isinstance(space, gym.spaces.Box) and len(space.shape) == 1
+    ):
+        if len(space.shape or ()) >= 3:
+            raise InputError(
+                f"{env_id} has an unsupported observation space: it shows images of shape "
+                f"{space.shape}. Wrap it so that it gives a vector of features"
+            )
+        return gym.wrappers.FlattenObservation(env)
+    return env

@@ -1,0 +1,1 @@
+"""Learned dynamics, rewards and terminations."""

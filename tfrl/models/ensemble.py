@@ -1,0 +1,86 @@
+"""The probabilistic ensemble of PETS (Chua et al. 2018)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from tfrl import checks
+from tfrl.envs.info import EnvInfo
+from tfrl.losses.supervised import gaussian_nll, squared_error
+from tfrl.models.dynamics import Dynamics, Prediction
+from tfrl.models.fitting import FitConfig
+from tfrl.networks import activations
+from tfrl.networks.ensemble import BoundedVariance, EnsembleMLP
+
+_BOUND_PENALTY = 0.01
+
+
+class DynamicsEnsemble(Dynamics):
+    """Gaussian networks, each fitted to its own bootstrap sample.
+
+    A member's variance is noise in the world. The spread between members is lack of data.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env | EnvInfo,
+        *,
+        num_models: int = 5,
+        hidden_sizes: Sequence[int] = (512, 512),
+        activation: str | activations.Activation = "swish",
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.0,
+        batch_size: int = 500,
+        buffer_size: int | None = 50_000,
+        normalize_input: bool = True,
+        valid_split_ratio: float = 0.2,
+        patience: int = 5,
+        rolling_average_persitency: float | None = None,
+        seed: int | None = None,
+    ) -> None:
+        env, hidden_sizes = EnvInfo.of(env), checks.layer_sizes(hidden_sizes)
+        self.quick_init(locals())
+        super().__init__(env, FitConfig.pick(locals()), num_models, seed)
+        inputs, outputs = self._sizes()
+        sizes = (inputs, *hidden_sizes, 2 * outputs)
+        self._network = EnsembleMLP(num_models, sizes, activations.get(activation), self._rng)
+        self._variance = BoundedVariance(outputs)
+
+    def predict(self, obs: Any, actions: Any) -> np.ndarray:
+        """The expected next observations, `[B, D]`."""
+        return self._predict(obs, actions).mean.numpy().mean(axis=0)
+
+    def distribution(self, obs: Any, actions: Any) -> tfp.distributions.MixtureSameFamily:
+        """The next observation as an equal mixture of the members: batch `[B]`, event `[D]`."""
+        mean, std = (tf.transpose(x, [1, 0, 2]) for x in self._predict(obs, actions)[:2])
+        # An entry that never changed has no variance, and a density needs some.
+        members = tfp.distributions.Normal(mean, tf.maximum(std, 1e-8))
+        return tfp.distributions.MixtureSameFamily(
+            tfp.distributions.Categorical(logits=tf.zeros(mean.shape[:2])),
+            tfp.distributions.Independent(members, 1),
+        )
+
+    def _moments(self, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        mean, raw = tf.split(self._network(inputs), 2, axis=-1)
+        return mean, self._variance(raw)
+
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor) -> Prediction:
+        mean, variance = self._moments(inputs)
+        return Prediction(mean, tf.sqrt(variance), hidden)
+
+    def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        return squared_error(self._moments(inputs)[0], targets)
+
+    def _loss(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        # PETS's scale: twice the negative log-likelihood, less its constant.
+        per_row = 2 * gaussian_nll(*self._moments(inputs), targets) - math.log(2 * math.pi)
+        per_member = tf.reduce_mean(per_row, axis=1)
+        return tf.reduce_sum(per_member) + _BOUND_PENALTY * self._variance.width()
+
+    def _weights(self) -> dict[str, Any]:
+        return super()._weights() | {weight.name: weight for weight in self._variance.weights}

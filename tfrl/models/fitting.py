@@ -1,0 +1,97 @@
+"""Training until the hold-out error stops falling."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from tfrl import checks
+from tfrl.errors import InputError
+
+Rows = Mapping[str, np.ndarray]
+"""Columns `inputs` and `targets`, and `first`, which flags the rows that begin a sequence."""
+
+MIN_UPDATES = 10  # In an epoch. With fewer, a small data set would run out of patience at once.
+_MIN_GAIN = 0.01
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FitConfig:
+    """The training settings that every model takes."""
+
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    buffer_size: int | None
+    normalize_input: bool
+    valid_split_ratio: float
+    patience: int
+    rolling_average_persitency: float | None
+
+    def __post_init__(self) -> None:
+        checks.within("learning_rate", self.learning_rate, 0, ends="()")
+        checks.within("weight_decay", self.weight_decay, 0, ends="[)")
+        checks.within("valid_split_ratio", self.valid_split_ratio, 0, 1, "[)")
+        checks.integers(1, batch_size=self.batch_size, patience=self.patience)
+        if self.buffer_size is not None:
+            checks.integers(1, buffer_size=self.buffer_size)
+        if self.rolling_average_persitency is not None:
+            checks.within("rolling_average_persitency", self.rolling_average_persitency, 0, 1, "[)")
+
+    @classmethod
+    def pick(cls, arguments: Mapping[str, Any]) -> "FitConfig":
+        """The settings among a constructor's arguments."""
+        return cls(**{field.name: arguments[field.name] for field in dataclasses.fields(cls)})
+
+
+class Trainer(Protocol):
+    """Updates and scores a network on standardised rows."""
+
+    def epochs(self, rows: Rows, rng: np.random.Generator) -> Callable[[], float]:
+        """A function that trains for one more epoch, and returns its mean loss."""
+
+    def errors(self, rows: Rows) -> np.ndarray:
+        """Each member's mean error, `[E]`."""
+
+
+def fit(
+    train: Callable[[], float],
+    errors: Callable[[], np.ndarray],
+    variables: Sequence[Any],
+    config: FitConfig,
+    max_epochs: int,
+) -> dict[str, float]:
+    """Train, stop early, and leave each member with its own best weights.
+
+    Args:
+        train: runs one epoch.
+        errors: each member's hold-out error, `[E]`.
+        variables: the network's. With several members, their first axis is the member.
+    """
+    lowest = np.nan_to_num(errors(), nan=np.inf, posinf=np.inf)
+    best = [np.array(variable.numpy()) for variable in variables]
+    to_beat, average, stale = lowest.copy(), 1.5 * lowest.mean(), 0
+    try:
+        for epoch in range(1, max_epochs + 1):  # noqa: B007
+            if not np.isfinite(loss := train()):
+                raise InputError("training diverged to NaN or infinity: lower learning_rate")
+            error = errors()
+            if (better := error < lowest).any():
+                lowest = np.where(better, error, lowest)
+                members = better if len(better) > 1 else ...
+                for saved, variable in zip(best, variables, strict=True):
+                    saved[members] = np.asarray(variable.numpy())[members]
+            gained = error < (1 - _MIN_GAIN) * to_beat
+            to_beat, stale = np.where(gained, error, to_beat), 0 if gained.any() else stale + 1
+            if (keep := config.rolling_average_persitency) is None:
+                if stale >= config.patience:
+                    break
+            elif error.mean() > average:
+                break
+            else:
+                average = keep * average + (1 - keep) * error.mean()
+    finally:
+        for saved, variable in zip(best, variables, strict=True):
+            variable.assign(saved)
+    return {"epochs": epoch, "train_loss": loss, "holdout_error": float(lowest.mean())}

@@ -1,0 +1,118 @@
+"""Learned reward and termination, for environments that come without the functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import tensorflow as tf
+
+from tfrl import checks
+from tfrl.envs.info import EnvInfo
+from tfrl.errors import InputError
+from tfrl.losses.supervised import cross_entropy
+from tfrl.models.base import Model
+from tfrl.models.fitting import FitConfig
+from tfrl.networks import activations
+from tfrl.networks.ensemble import EnsembleMLP
+
+
+class OutcomeModel(Model):
+    """An ensemble that predicts one number for each transition, as the mean of its members."""
+
+    def __init__(
+        self,
+        env: gym.Env | EnvInfo,
+        *,
+        num_models: int = 5,
+        hidden_sizes: Sequence[int] = (512, 512),
+        activation: str | activations.Activation = "swish",
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.0,
+        batch_size: int = 500,
+        buffer_size: int | None = 100_000,
+        normalize_input: bool = True,
+        valid_split_ratio: float = 0.2,
+        patience: int = 5,
+        rolling_average_persitency: float | None = None,
+        seed: int | None = None,
+    ) -> None:
+        env, hidden_sizes = EnvInfo.of(env), checks.layer_sizes(hidden_sizes)
+        self.quick_init(locals())
+        super().__init__(env, FitConfig.pick(locals()), num_models, seed)
+        sizes = (self._sizes()[0], *hidden_sizes, 1)
+        self._network = EnsembleMLP(num_models, sizes, activations.get(activation), self._rng)
+
+    def predict(self, obs: Any, actions: Any, next_obs: Any) -> np.ndarray:
+        """The outcome of each transition, `[B]`."""
+        return self._outcome(*self._transitions(obs, actions, next_obs)).numpy()
+
+    def _outcome(self, obs: tf.Tensor, actions: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        """`predict` for tensors, with actions as `ActionCoder` encodes them."""
+        inputs = self._inputs(tf.concat([obs, actions, next_obs], axis=-1))
+        outputs = self._network(tf.stack([inputs] * self._members))
+        return tf.reduce_mean(self._decode(outputs), axis=0)[:, 0]
+
+    def _decode(self, outputs: tf.Tensor) -> tf.Tensor:
+        return self._targets.invert(outputs)
+
+    def _sizes(self) -> tuple[int, int]:
+        return 2 * self._obs_size + self._coder.size, 1
+
+    def _rows(self, *columns: Any) -> tuple[np.ndarray, np.ndarray]:
+        name = self._PATH_KEYS[-1]
+        inputs = np.concatenate(self._transitions(*columns[:3]), axis=1)
+        targets = checks.batch(name, columns[3], ())
+        checks.same_length(obs=inputs, **{name: targets})
+        return inputs, targets[:, None]
+
+
+class RewardModel(OutcomeModel):
+    """Regresses the reward on `(obs, action, next_obs)`."""
+
+    _PATH_KEYS = ("observations", "actions", "next_observations", "rewards")
+
+    def fit(
+        self,
+        obs: Any,
+        actions: Any = None,
+        next_obs: Any = None,
+        rewards: Any = None,
+        *,
+        epochs: int = 1000,
+    ) -> dict[str, float]:
+        """Add four arrays, or a list of paths, to the data kept so far, and train on all of it."""
+        return self._fit((obs, actions, next_obs, rewards), epochs)
+
+
+class TerminationModel(OutcomeModel):
+    """The probability that a transition ends the episode. Time limits do not count."""
+
+    _PATH_KEYS = ("observations", "actions", "next_observations", "terminated")
+
+    def fit(
+        self,
+        obs: Any,
+        actions: Any = None,
+        next_obs: Any = None,
+        terminated: Any = None,
+        *,
+        epochs: int = 1000,
+    ) -> dict[str, float]:
+        """Add four arrays, or a list of paths, to the data kept so far, and train on all of it."""
+        return self._fit((obs, actions, next_obs, terminated), epochs)
+
+    def _rows(self, *columns: Any) -> tuple[np.ndarray, np.ndarray]:
+        inputs, targets = super()._rows(*columns)
+        if not np.isin(targets, (0, 1)).all():
+            raise InputError("terminated must hold only true and false, or 1 and 0")
+        return inputs, targets
+
+    def _adapt(self, inputs: np.ndarray, targets: np.ndarray) -> None:
+        self._inputs.adapt(inputs)
+
+    def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        return cross_entropy(self._network(inputs), targets)
+
+    def _decode(self, outputs: tf.Tensor) -> tf.Tensor:
+        return tf.sigmoid(outputs)

@@ -1,0 +1,1 @@
+"""Optimisers of action sequences. They see an objective and bounds, nothing else."""

@@ -1,0 +1,35 @@
+"""Stateless random numbers, in the forms that XLA computes fastest.
+
+On a CPU, XLA's default generator is over ten times slower for a shape with several axes than
+Philox is for the same count of numbers in a flat one.
+"""
+
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+
+def split(seed: tf.Tensor, count: int) -> tf.Tensor:
+    """`count` independent seeds, `[count, 2]`."""
+    bits = tf.random.stateless_uniform([2 * count], seed, None, None, tf.int32, alg="philox")
+    return tf.reshape(bits, [count, 2])
+
+
+def uniform(shape: Sequence[int], seed: tf.Tensor) -> tf.Tensor:
+    """Uniform in [0, 1)."""
+    return tf.reshape(tf.random.stateless_uniform([math.prod(shape)], seed, alg="philox"), shape)
+
+
+def normal(shape: Sequence[int], seed: tf.Tensor, cut: float = 5.0) -> tf.Tensor:
+    """Standard normal, truncated at `cut` standard deviations."""
+    mass = math.erf(cut / math.sqrt(2))
+    return math.sqrt(2) * tf.math.erfinv(mass * (2.0 * uniform(shape, seed) - 1.0))
+
+
+def one_hot(probabilities: tf.Tensor, count: int, seed: tf.Tensor) -> tf.Tensor:
+    """`count` one-hot plans `[M, count, H, A]`, drawn from probabilities `[M, H, A]`."""
+    envs, horizon, size = probabilities.shape
+    edges = tf.cumsum(probabilities, axis=-1)[:, None, :, :-1]
+    passed = uniform([envs, count, horizon, 1], seed) >= edges
+    return tf.one_hot(tf.reduce_sum(tf.cast(passed, tf.int32), axis=-1), size)

@@ -1,0 +1,200 @@
+"""Model-predictive control."""
+
+import math
+import warnings
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import tensorflow as tf
+
+from tfrl import checks, device
+from tfrl.envs import tasks
+from tfrl.envs.info import EnvInfo
+from tfrl.envs.spaces import ActionCoder, observation_size
+from tfrl.errors import InputError
+from tfrl.models.outcomes import RewardModel, TerminationModel
+from tfrl.planning import noise
+from tfrl.planning.base import Bounds, Planner
+from tfrl.planning.cem import CEM
+from tfrl.planning.shooting import RandomShooting
+from tfrl.policies import world
+from tfrl.policies.base import Policy
+from tfrl.types import PolicyState, TransitionFn
+
+
+class MPCController(Policy):
+    """Plans through a model at every step, as one XLA program, and takes the first action.
+
+    The reward is `reward_fn`, else `reward_model`, else the environment's own method
+    `reward(obs, action, next_obs)`, else the built-in formula. Termination follows the same order.
+
+    Args:
+        dynamics_model: a tfrl model, a Keras model of `[obs, action]`, or a TensorFlow function
+            `(obs, action) -> next_obs`. A refit changes the next plan without a new trace.
+        discount: weight of each step's reward relative to the step before.
+        use_cem: the cross-entropy method, in place of random shooting.
+        n_candidates: plans scored for each environment in each iteration.
+        horizon: steps in a plan.
+        num_cem_iters: iterations of CEM.
+        percent_elites: the fraction of plans that CEM refits to.
+        use_reward_model: insist on a `reward_model`. Passing one is enough to use it.
+        n_particles: rollouts of each plan, rounded up to a multiple of the ensemble's members.
+        planner: another optimiser, in place of the two above.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env | EnvInfo,
+        dynamics_model: Any,
+        reward_model: RewardModel | None = None,
+        discount: float = 1.0,
+        use_cem: bool = False,
+        n_candidates: int = 1024,
+        horizon: int = 10,
+        num_cem_iters: int = 8,
+        percent_elites: float = 0.05,
+        use_reward_model: bool = False,
+        *,
+        n_particles: int = 1,
+        reward_fn: TransitionFn | None = None,
+        termination_fn: TransitionFn | None = None,
+        termination_model: TerminationModel | None = None,
+        planner: Planner | None = None,
+        seed: int | None = None,
+    ) -> None:
+        device.prepare()
+        checks.integers(1, n_candidates=n_candidates, horizon=horizon)
+        checks.integers(1, num_cem_iters=num_cem_iters, n_particles=n_particles)
+        checks.within("discount", discount, 0, 1)
+        checks.within("percent_elites", percent_elites, 0, 1, "(]")
+        if use_reward_model and reward_model is None:
+            raise InputError(
+                "use_reward_model needs a model: pass reward_model=tfrl.RewardModel(env)"
+            )
+        if planner is not None and not callable(planner):
+            raise InputError("planner must be a function (objective, start, bounds, seed)")
+        reward = _chosen("reward", reward_fn, reward_model, RewardModel)
+        termination = _chosen("termination", termination_fn, termination_model, TerminationModel)
+        info = EnvInfo.of(env)
+        self._obs_size = observation_size(info.observation_space)
+        self._coder = ActionCoder(info.action_space)
+        self._coder.require_bounds()
+        if isinstance(env, gym.Env):
+            info = _with_task(env, info, reward is None, termination is None)
+        env = info
+        self.quick_init(locals())
+        super().__init__(seed)
+
+        self.dynamics_model = dynamics_model
+        self.reward_model, self.termination_model = reward_model, termination_model
+        self._env, self._horizon, self._discount = env, horizon, float(discount)
+        self._world = world.build(
+            env,
+            dynamics_model,
+            env.reward if reward is None else reward,
+            env.termination if termination is None else termination,
+        )
+        self._particles = math.ceil(n_particles / self._world.members)
+        if planner is not None:
+            self._planner = planner
+        elif use_cem:
+            elites = max(1, math.floor(percent_elites * n_candidates + 1e-9))
+            self._planner = CEM(candidates=n_candidates, elites=elites, iterations=num_cem_iters)
+        else:
+            self._planner = RandomShooting(candidates=n_candidates)
+        self._middle = (self._coder.low + self._coder.high) / 2
+        self._program = device.Compiled(self._plan)
+
+    def initial_state(self, n: int) -> PolicyState:
+        """The warm start `plan` `[n, H, A]`, and each member's `hidden` state `[n, E, S]`."""
+        return {
+            "plan": np.tile(self._middle, (n, self._horizon, 1)),
+            "hidden": np.zeros((n, self._world.members, self._world.hidden_size), np.float32),
+        }
+
+    def act(
+        self, obs: Any, state: PolicyState, *, deterministic: bool = False
+    ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
+        """Plan for every row of `obs` at once.
+
+        `deterministic` changes nothing: the search is random, but no noise is added to its result.
+        The diagnostics hold `predicted_return`, the best score that the search saw.
+        """
+        obs = checks.batch("obs", obs, (self._obs_size,))
+        checks.integers(1, **{"the number of observations": len(obs)})
+        checks.same_length(obs=obs, state=state["plan"])
+        seed = self.rng.integers(2**31, size=2, dtype=np.int32)
+        results = self._program(obs, state["plan"], state["hidden"], seed)
+        action, plan, hidden, score = (result.numpy() for result in results)
+        if np.isneginf(score).any():
+            warnings.warn(
+                "every plan led to NaN or infinity, so the action is arbitrary: check the "
+                "dynamics model and the reward",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return (
+            self._coder.decode(action),
+            {"plan": plan, "hidden": hidden},
+            {"predicted_return": score},
+        )
+
+    def _plan(
+        self, obs: tf.Tensor, start: tf.Tensor, hidden: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        """The whole program: the action, the next warm start and hidden state, and the score."""
+        coder = self._coder
+        bounds = Bounds(tf.constant(coder.low), tf.constant(coder.high), coder.discrete)
+        model_seed, search_seed = tf.unstack(noise.split(seed, 2))
+        hidden = tf.transpose(hidden, [1, 0, 2])
+        objective = self._world.objective(obs, hidden, self._particles, self._discount, model_seed)
+        plan, score = self._planner(objective, start, bounds, search_seed)
+        if plan.shape != start.shape or score.shape != start.shape[:1]:
+            raise InputError(
+                f"planner must return a plan of shape {start.shape} and a score of shape "
+                f"{start.shape[:1]}, got {plan.shape} and {score.shape}"
+            )
+        if coder.discrete:
+            plan = tf.one_hot(tf.argmax(plan, axis=-1), coder.size)
+        else:
+            plan = tf.clip_by_value(plan, bounds.low, bounds.high)
+        action = plan[:, 0]
+        if self._world.hidden_size:
+            real = (tf.stack([x] * self._world.members) for x in (obs, action))
+            hidden = self._world.step(*real, hidden).hidden  # type: ignore[call-arg]
+        padding = tf.broadcast_to(self._middle, action[:, None].shape)
+        return action, tf.concat([plan[:, 1:], padding], 1), tf.transpose(hidden, [1, 0, 2]), score
+
+
+def _chosen(kind: str, function: Any, model: Any, model_type: type) -> Any:
+    if model is not None and not isinstance(model, model_type):
+        raise InputError(
+            f"{kind}_model must be a tfrl.{model_type.__name__}, got {model!r}: pass a function "
+            f"as {kind}_fn"
+        )
+    return model if function is None else function
+
+
+def _with_task(env: gym.Env, info: EnvInfo, needs_reward: bool, needs_termination: bool) -> EnvInfo:
+    """`info`, with the functions that the caller left to the environment."""
+    found = {}
+    if needs_reward:
+        try:
+            found["reward"] = tasks.find(env, "reward")
+        except tasks.UnknownTask as reason:
+            raise InputError(
+                f"the reward is unknown, because {reason}: pass reward_fn=, or learn it with "
+                "reward_model=tfrl.RewardModel(env)"
+            ) from None
+    if needs_termination:
+        try:
+            found["termination"] = tasks.find(env, "termination")
+        except tasks.UnknownTask as reason:
+            if tasks.can_end(env):
+                warnings.warn(
+                    f"plans will ignore this task's termination, because {reason}: pass "
+                    "termination_fn= or termination_model=",
+                    stacklevel=3,
+                )
+    return EnvInfo(info.observation_space, info.action_space, info.spec, **found)

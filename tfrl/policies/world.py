@@ -1,0 +1,137 @@
+"""The world that a controller imagines: dynamics, reward and termination in one form.
+
+Here actions are the vectors of `ActionCoder`. Users' functions get them as the environment would.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tfrl.envs import functions
+from tfrl.envs.info import EnvInfo
+from tfrl.envs.spaces import ActionCoder
+from tfrl.errors import InputError
+from tfrl.models.dynamics import Dynamics, Prediction
+from tfrl.models.outcomes import OutcomeModel, RewardModel, TerminationModel
+from tfrl.planning import noise
+from tfrl.planning.base import Objective
+from tfrl.storage import keras_models
+from tfrl.types import TransitionFn
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class World:
+    """Shapes: E members, M environments, N plans, H steps, B rows, S entries of hidden state."""
+
+    step: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], Prediction]  # On [E, B, ...].
+    members: int
+    hidden_size: int
+    reward: TransitionFn  # On [B, ...].
+    termination: TransitionFn | None  # The probability of ending, on [B, ...].
+
+    def objective(
+        self, obs: tf.Tensor, hidden: tf.Tensor, particles: int, discount: float, seed: tf.Tensor
+    ) -> Objective:
+        """The expected return of plans from `obs` `[M, D]` and `hidden` `[E, M, S]`.
+
+        Each member carries `particles` rollouts of every plan to the horizon. A particle meets the
+        same noise under every plan, which is cheap and makes luck cancel out of comparisons.
+        """
+        envs, size = obs.shape
+
+        def score(plans: tf.Tensor) -> tf.Tensor:
+            _, count, horizon, _ = plans.shape
+            grid = [self.members, particles, envs, count]
+            rows = particles * envs * count
+            by_time = tf.transpose(plans, [2, 0, 1, 3])
+            draws = noise.normal([horizon, self.members, particles, 1, size], seed)
+
+            def spread(x: tf.Tensor) -> tf.Tensor:
+                width = x.shape[-1]
+                return tf.reshape(tf.broadcast_to(x, [*grid, width]), [self.members, rows, width])
+
+            def advance(t: tf.Tensor, carry: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tuple]:
+                state, memory, weight, total = carry
+                action = spread(by_time[t])
+                following, std, memory = self.step(state, action, memory)
+                if std is not None:
+                    shift = tf.reshape(std, [*grid[:2], -1, size]) * draws[t]
+                    following += tf.reshape(shift, following.shape)
+                flat = [tf.reshape(x, [-1, x.shape[-1]]) for x in (state, action, following)]
+                # A reward may look finite although the state is not, as CartPole's does.
+                sound = tf.reduce_all(tf.math.is_finite(flat[2]), axis=-1)
+                reward = tf.where(sound, self.reward(*flat), float("nan"))
+                # Selected, not multiplied: after an ending, 0 * NaN would spoil a good plan.
+                ended = tf.equal(weight, 0.0)
+                total += tf.where(ended, 0.0, weight * reward)
+                if self.termination is not None:
+                    weight = tf.where(ended, 0.0, weight * (1.0 - self.termination(*flat)))
+                return t + 1, (following, memory, discount * weight, total)
+
+            ones = tf.ones([self.members * rows])
+            first = (spread(obs[:, None]), spread(hidden[:, None, :, None]), ones, 0.0 * ones)
+            total = tf.while_loop(lambda t, _: t < horizon, advance, (0, first))[1][-1]
+            mean = tf.reduce_mean(tf.reshape(total, [-1, envs, count]), axis=0)
+            return tf.where(tf.math.is_finite(mean), mean, -float("inf"))
+
+        return score
+
+
+def build(env: EnvInfo, dynamics: Any, reward: Any, termination: Any) -> World:
+    """Check models or users' functions against `env`, and join them."""
+    if isinstance(dynamics, Dynamics):
+        env.require_same_spaces(dynamics._env, "env", "dynamics_model")
+        step, members, hidden_size = dynamics._step, dynamics._members, dynamics._hidden_size
+    else:
+        step, members, hidden_size = _step_of_function(env, dynamics), 1, 0
+    return World(
+        step=step,  # type: ignore[arg-type]
+        members=members,
+        hidden_size=hidden_size,
+        reward=_outcome(env, "reward", reward, RewardModel),
+        termination=(
+            None
+            if termination is None
+            else _outcome(env, "termination", termination, TerminationModel)
+        ),
+    )
+
+
+def _step_of_function(env: EnvInfo, dynamics: Any) -> Callable[..., Prediction]:
+    if not callable(dynamics):
+        raise InputError(
+            "dynamics_model must be a tfrl dynamics model, a Keras model of [obs, action], or a "
+            f"TensorFlow function (obs, action) -> next_obs; got {dynamics!r}"
+        )
+    coder = ActionCoder(env.action_space)
+    function = (lambda *xs: dynamics(list(xs))) if keras_models.is_model(dynamics) else dynamics
+    inputs = functions.examples(env.observation_space, env.action_space)[:2]
+    functions.require_compilable("dynamics_model", function, inputs, tuple(inputs[0].shape[1:]))
+
+    def step(obs: tf.Tensor, actions: tf.Tensor, hidden: tf.Tensor) -> Prediction:
+        following = tf.cast(function(obs[0], _native(coder, actions[0])), tf.float32)
+        return Prediction(tf.reshape(following, obs.shape), None, hidden)
+
+    return step
+
+
+def _outcome(env: EnvInfo, name: str, source: Any, model_type: type[OutcomeModel]) -> TransitionFn:
+    if isinstance(source, model_type):
+        env.require_same_spaces(source._env, "env", f"{name}_model")
+        return source._outcome
+    coder = ActionCoder(env.action_space)
+    inputs = functions.examples(env.observation_space, env.action_space)
+    functions.require_compilable(f"{name}_fn", source, inputs, ())
+
+    def outcome(obs: tf.Tensor, actions: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.cast(source(obs, _native(coder, actions), next_obs), tf.float32), [-1])
+
+    return outcome
+
+
+def _native(coder: ActionCoder, actions: tf.Tensor) -> tf.Tensor:
+    if coder.discrete:
+        return coder.start + tf.argmax(actions, axis=-1, output_type=tf.int32)
+    return tf.reshape(actions, [-1, *coder.space.shape])

@@ -1,0 +1,1 @@
+"""Stepping environments. Nothing here imports TensorFlow."""

@@ -1,0 +1,221 @@
+"""Running a policy in several copies of an environment."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from tfrl import checks, trees
+from tfrl.envs.source import EnvLike, EnvSource
+from tfrl.envs.spaces import random_actions
+from tfrl.errors import InputError
+from tfrl.sampling.pool import WorkerPool
+from tfrl.sampling.slots import Outcome, SlotGroup
+from tfrl.serializable import Serializable
+from tfrl.storage import codec
+from tfrl.types import Actor, Episode, PolicyState, Step
+
+
+class Sampler(Serializable):
+    """Steps `num_rollouts` copies of `env` together. The policy sees one batch for each step.
+
+    Every episode is seeded from `seed`, its copy and its number, so `n_parallel` changes nothing
+    but the speed. Close the sampler, or use it in a `with` block, to stop its workers early.
+
+    Args:
+        env: an environment, which is copied and left alone; an id; or a function that makes one.
+        policy: a `tfrl.Policy`, or `None` if all actions are to be random.
+        max_path_length: episodes are truncated after this many steps.
+        n_parallel: worker processes that share the copies; 1 steps them in this process.
+
+    Attributes:
+        total_timesteps_sampled: the steps that the environments have really taken.
+    """
+
+    def __init__(
+        self,
+        env: EnvLike | EnvSource,
+        policy: Any,
+        num_rollouts: int,
+        max_path_length: int,
+        n_parallel: int = 1,
+        *,
+        seed: int | None = None,
+    ) -> None:
+        checks.integers(
+            1, num_rollouts=num_rollouts, max_path_length=max_path_length, n_parallel=n_parallel
+        )
+        if policy is not None and not isinstance(policy, Actor):
+            raise InputError(
+                f"policy must have initial_state(n) and act(obs, state), got {policy!r}: derive "
+                "it from tfrl.Policy"
+            )
+        env = EnvSource.of(env)
+        env.info.require_suits(policy)
+        self.quick_init(locals())
+        self.policy, self.total_timesteps_sampled = policy, 0
+        self._source, self._count, self._limit = env, num_rollouts, max_path_length
+        self._n_parallel = min(n_parallel, num_rollouts)
+        self._action_space = copy.deepcopy(env.info.action_space)
+        self._rng = checks.generator(seed)
+        self._seed = int(self._rng.integers(2**63))
+        self._steps: list[list[dict[str, Any]]] = [[] for _ in range(num_rollouts)]
+        self._policy_state: PolicyState | None = None
+        self._obs: list[Any] = []
+        # The copies live in the executor while there is one, and otherwise in `_saved`.
+        self._executor: SlotGroup | WorkerPool | None = None
+        self._saved: list[bytes | None] = [None] * num_rollouts
+        self._unusable = ""
+
+    def obtain_samples(self, random: bool = False, deterministic: bool = False) -> list[Episode]:
+        """Whole episodes with at least `num_rollouts * max_path_length` steps in all.
+
+        Once enough steps are taken, the running episodes are finished and no new one begins, so no
+        step is dropped. Episodes that `step` has begun are continued.
+
+        Args:
+            random: draw from the action space, and leave the policy out.
+            deterministic: ask the policy for its mean action.
+
+        Returns:
+            Dicts of `observations`, `actions`, `rewards`, `next_observations`, `terminated`,
+            `truncated` and `dones`, each `[T, ...]`, and the dicts `env_infos` and `agent_infos`.
+        """
+        return self._episodes(self._count * self._limit, random, deterministic)
+
+    def step(self, random: bool = False, deterministic: bool = False) -> Step:
+        """Advance every copy once. A copy whose episode ends starts another."""
+        rows, paths = self._advance(np.ones(self._count, bool), random, deterministic)
+        columns = {name: trees.stack([row[name] for row in rows]) for name in Step._fields[:-1]}
+        return Step(**columns, paths=list(paths.values()))
+
+    def close(self) -> None:
+        """Stop the workers and close the copies. It can still be saved, or used again."""
+        try:
+            if self._executor is not None and not self._unusable:
+                self._saved = list(self._executor.save())
+        except (InputError, RuntimeError) as error:
+            self._unusable = f"it was closed, and {error}"
+        finally:
+            self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def get_state(self) -> dict[str, Any]:
+        self._require_usable()
+        return {
+            "seed": self._seed,
+            "rng": self._rng.bit_generator.state,
+            "total_timesteps_sampled": self.total_timesteps_sampled,
+            "steps": [list(steps) for steps in self._steps],
+            "policy_state": self._policy_state,
+            "envs": list(self._saved) if self._executor is None else self._executor.save(),
+        }
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        # Opened now, while any code that the user supplied to `load` is at hand.
+        saved = [data and codec.dumps(codec.loads(data)) for data in state["envs"]]
+        self._release()
+        self._saved, self._unusable = saved, ""
+        self._seed, self._rng.bit_generator.state = state["seed"], state["rng"]
+        self.total_timesteps_sampled = state["total_timesteps_sampled"]
+        self._steps = [list(steps) for steps in state["steps"]]
+        self._policy_state = state["policy_state"]
+
+    def _episodes(self, quota: int, random: bool, deterministic: bool) -> list[Episode]:
+        """Run until no episode is under way and `quota` steps are taken; order paths by copy."""
+        finished: list[list[Episode]] = [[] for _ in range(self._count)]
+        taken = sum(map(len, self._steps))
+        while (active := np.array([taken < quota or bool(s) for s in self._steps])).any():
+            for index, path in self._advance(active, random, deterministic)[1].items():
+                finished[index].append(path)
+            taken += active.sum()
+        return [path for paths in finished for path in paths]
+
+    def _advance(
+        self, active: np.ndarray, random: bool, deterministic: bool
+    ) -> tuple[list[dict[str, Any]], dict[int, Episode]]:
+        """Step the active copies, and return their transitions and finished paths."""
+        executor = self._started()
+        actions, infos, state = self._choose(random, deterministic)
+        self._unusable = "an environment failed or was interrupted in the middle of a step"
+        outcomes = executor.step([a if on else None for a, on in zip(actions, active, strict=True)])
+        rows, paths = [], {}
+        for index, outcome in enumerate(outcomes):
+            if outcome is None:
+                continue
+            row = _transition(self._obs[index], actions[index], outcome, trees.row(infos, index))
+            rows.append(row)
+            self._steps[index].append(row)
+            self._obs[index] = outcome.obs
+            if row["dones"]:
+                paths[index], self._steps[index] = trees.stack(self._steps[index]), []
+        self.total_timesteps_sampled += len(rows)
+        fresh = np.array([not steps for steps in self._steps])
+        if state is not None and fresh.any():
+            state = trees.replace_rows(state, self.policy.initial_state(self._count), fresh)
+        self._policy_state, self._unusable = state, ""
+        return rows, paths
+
+    def _choose(self, random: bool, deterministic: bool) -> tuple[list[Any], Any, Any]:
+        if random:
+            return (
+                random_actions(self._action_space, self._count, self._rng),
+                {},
+                self._policy_state,
+            )
+        if self.policy is None:
+            raise InputError("this sampler has no policy: give it one, or pass random=True")
+        state = self._policy_state or self.policy.initial_state(self._count)
+        options = {"deterministic": True} if deterministic else {}
+        actions, state, infos = self.policy.act(trees.stack(self._obs), state, **options)
+        if (shape := self._action_space.shape) is not None:
+            actions = np.array(actions)
+            if actions.shape != (self._count, *shape):
+                raise InputError(
+                    f"the policy must give actions of shape {[self._count, *shape]}, got "
+                    f"{list(actions.shape)}: use the environment that it was built for"
+                )
+        return [trees.row(actions, i) for i in range(self._count)], copy.deepcopy(infos), state
+
+    def _started(self) -> SlotGroup | WorkerPool:
+        self._require_usable()
+        if self._executor is None:
+            slots = [
+                (self._source, self._seed, i, self._limit, s) for i, s in enumerate(self._saved)
+            ]
+            parallel = self._n_parallel > 1
+            self._executor = WorkerPool(slots, self._n_parallel) if parallel else SlotGroup(slots)
+            self._obs = self._executor.observe()
+        return self._executor
+
+    def _release(self) -> None:
+        executor, self._executor = self._executor, None
+        if executor is not None:
+            executor.close()
+
+    def _require_usable(self) -> None:
+        if self._unusable:
+            raise InputError(
+                f"this sampler cannot go on or be saved, because {self._unusable}: build a new "
+                "one, or load a snapshot"
+            )
+
+
+def _transition(obs: Any, action: Any, outcome: Outcome, agent_info: Any) -> dict[str, Any]:
+    return {
+        "observations": obs,
+        "actions": action,
+        "rewards": outcome.reward,
+        "next_observations": outcome.next_obs,
+        "terminated": outcome.terminated,
+        "truncated": outcome.truncated,
+        "dones": outcome.terminated or outcome.truncated,
+        "env_infos": outcome.info,
+        "agent_infos": agent_info,
+    }

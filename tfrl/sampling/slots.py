@@ -1,0 +1,135 @@
+"""Copies of an environment that restart themselves, and that can be saved in mid-episode."""
+
+import contextlib
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+
+from tfrl.envs.source import EnvSource
+from tfrl.errors import InputError, brief
+from tfrl.storage import codec
+
+
+class Outcome(NamedTuple):
+    """What one action led to."""
+
+    next_obs: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+    obs: Any  # What to act on next: `next_obs`, or the start of a new episode.
+
+
+def episode_seed(seed: int, index: int, episode: int) -> int:
+    """The reset seed of a copy's episode. It does not depend on which process holds the copy."""
+    return int(np.random.SeedSequence(seed, spawn_key=(index, episode)).generate_state(1)[0])
+
+
+class Slot:
+    """Copy number `index`. It begins in a new episode, or where `saved` left off."""
+
+    def __init__(
+        self, source: EnvSource, seed: int, index: int, max_path_length: int, saved: bytes | None
+    ) -> None:
+        self._source, self._seed, self._index, self._limit = source, seed, index, max_path_length
+        self._actions: list[Any]
+        if saved is None:
+            self._env, self._episode = source.make(), -1
+            self._restart()
+        else:
+            state = codec.loads(saved)
+            self._episode, self._actions, self._obs = (
+                state["episode"],
+                state["actions"],
+                state["obs"],
+            )
+            self._env = self._replayed() if state["env"] is None else state["env"]
+
+    def observe(self) -> Any:
+        """The observation to act on."""
+        return self._obs
+
+    def step(self, action: Any) -> Outcome:
+        """Act, and restart if that ends the episode."""
+        # Copies, because some environments edit the action or reuse their buffers.
+        obs, reward, terminated, truncated, info = self._env.step(copy.copy(action))
+        self._actions.append(action)
+        self._obs = next_obs = copy.deepcopy(obs)
+        info = {key: _detached(value) for key, value in info.items()}
+        truncated = truncated or (len(self._actions) >= self._limit and not terminated)
+        if terminated or truncated:
+            self._restart()
+        reward = float(np.asarray(reward).item())
+        return Outcome(next_obs, reward, bool(terminated), bool(truncated), info, self._obs)
+
+    def save(self) -> bytes:
+        """The environment itself if it pickles, or else the actions that lead back to its state."""
+        state = {"episode": self._episode, "actions": self._actions, "obs": self._obs}
+        try:
+            return codec.dumps(state | {"env": self._env})
+        except Exception as error:
+            try:
+                self._replayed().close()
+            except InputError as mismatch:
+                raise InputError(
+                    f"cannot save {self._env.unwrapped}: it does not pickle ({brief(error)}), and "
+                    f"{mismatch}"
+                ) from error
+        return codec.dumps(state | {"env": None})
+
+    def close(self) -> None:
+        """Release the environment."""
+        self._env.close()
+
+    def _restart(self) -> None:
+        self._episode, self._actions = self._episode + 1, []
+        self._obs = copy.deepcopy(self._reset(self._env))
+
+    def _reset(self, env: gym.Env) -> Any:
+        return env.reset(seed=episode_seed(self._seed, self._index, self._episode))[0]
+
+    def _replayed(self) -> gym.Env:
+        env = self._source.make()
+        obs = self._reset(env)
+        for action in self._actions:
+            obs = env.step(copy.copy(action))[0]
+        if not data_equivalence(obs, self._obs, exact=True):
+            env.close()
+            raise InputError(
+                "replaying the episode's seed and actions leads to another state: draw all its "
+                "randomness from self.np_random, or make it picklable"
+            )
+        return env
+
+
+class SlotGroup:
+    """The slots that one process holds. Each method answers with one entry for each slot."""
+
+    def __init__(self, slots: Sequence[tuple[Any, ...]]) -> None:
+        self._slots = [Slot(*arguments) for arguments in slots]
+
+    def observe(self) -> list[Any]:
+        return [slot.observe() for slot in self._slots]
+
+    def step(self, actions: Sequence[Any]) -> list[Outcome | None]:
+        """A slot whose action is `None` rests."""
+        pairs = zip(self._slots, actions, strict=True)
+        return [None if action is None else slot.step(action) for slot, action in pairs]
+
+    def save(self) -> list[bytes]:
+        return [slot.save() for slot in self._slots]
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.close()
+
+
+def _detached(value: Any) -> Any:
+    with contextlib.suppress(TypeError):  # A handle in an info cannot be copied, nor need be.
+        return copy.deepcopy(value)
+    return value

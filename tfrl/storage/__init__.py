@@ -1,0 +1,1 @@
+"""How objects become bytes, and how bytes reach the disk."""

@@ -1,0 +1,96 @@
+"""Exact pickling of Gymnasium environments, where their own pickling loses state or fails."""
+
+import copyreg
+import pickle
+import sys
+import warnings
+import zlib
+from typing import Any
+
+import numpy as np
+
+_SIMULATOR = ("model", "data", "mujoco_renderer")
+_ASSETS = ("tex_", "mesh_", "skin_", "_")  # Megabytes that the constructor loads again.
+
+
+def reduce(obj: Any) -> Any:
+    """The reduction of an environment or a part of one, else `None`."""
+    if type(obj).__module__.partition(".")[0] == "pygame":
+        if type(obj).__name__ in ("Surface", "Clock", "Font"):
+            return type(None), ()  # The next render() opens them again.
+        return None
+    if "gymnasium" not in sys.modules:
+        return None
+    import gymnasium as gym
+
+    if type(obj).__name__ == "MujocoRenderer":
+        return _by_attributes(obj, {**vars(obj), "viewer": None, "_viewers": {}})
+    if (
+        not isinstance(obj, gym.Env)
+        or type(obj).__getstate__ is not gym.utils.EzPickle.__getstate__
+    ):
+        return None
+    # EzPickle would save only the constructor's arguments.
+    if all(name in vars(obj) for name in _SIMULATOR):
+        rest = {name: value for name, value in vars(obj).items() if name not in _SIMULATOR}
+        arguments = (type(obj), rest["_ezpickle_args"], rest["_ezpickle_kwargs"], _physics(obj))
+        return rebuild_mujoco, arguments, rest, None, None, set_attributes
+    return _by_attributes(obj, vars(obj))
+
+
+def _by_attributes(obj: Any, attributes: dict[str, Any]) -> Any:
+    new = copyreg.__newobj__  # type: ignore[attr-defined]
+    return new, (type(obj),), attributes, None, None, set_attributes
+
+
+def set_attributes(obj: Any, attributes: dict[str, Any]) -> None:
+    """Restore attributes without calling the object's own `__setstate__`."""
+    vars(obj).update(attributes)
+
+
+def _physics(env: Any) -> dict[str, Any]:
+    import mujoco
+
+    kind = mujoco.mjtState.mjSTATE_INTEGRATION
+    vector = np.empty(mujoco.mj_stateSize(env.model, kind))
+    mujoco.mj_getState(env.model, env.data, vector, kind)
+    fields = {n: getattr(env.model, n) for n in dir(env.model) if not n.startswith(_ASSETS)}
+    options = {n: getattr(env.model.opt, n) for n in dir(env.model.opt) if not n.startswith("_")}
+    return {
+        "version": mujoco.__version__,
+        # Users edit these, to change a mass or gravity.
+        "model": {n: v.copy() for n, v in fields.items() if isinstance(v, np.ndarray) and v.size},
+        "options": {n: v for n, v in options.items() if isinstance(v, np.ndarray | int | float)},
+        # Ant's step reads positions left by the previous step, which the state vector omits.
+        "data": zlib.compress(pickle.dumps(env.data), 1),
+        "vector": vector,
+    }
+
+
+def rebuild_mujoco(cls: type, args: Any, kwargs: Any, physics: dict[str, Any]) -> Any:
+    """Construct a MuJoCo environment, and give it the saved model and simulation data."""
+    import mujoco
+
+    env = cls(*args, **kwargs)
+    exact = physics["version"] == mujoco.__version__
+    for name, value in physics["model"].items():
+        field = getattr(env.model, name, None)
+        fits = isinstance(field, np.ndarray) and field.shape == value.shape
+        # Integer fields are addresses and enumerations, whose meaning is tied to the version.
+        if fits and field is not None and (exact or value.dtype.kind == "f"):
+            field[...] = value
+    for name, value in physics["options"].items():
+        if hasattr(env.model.opt, name) and (exact or not isinstance(value, int)):
+            setattr(env.model.opt, name, value)
+    if exact:
+        mujoco.mj_copyData(env.data, env.model, pickle.loads(zlib.decompress(physics["data"])))
+    else:
+        warnings.warn(
+            f"{cls.__name__} was saved with MuJoCo {physics['version']}. Under "
+            f"{mujoco.__version__} it continues from the same state, but not bit for bit.",
+            stacklevel=2,
+        )
+        kind = mujoco.mjtState.mjSTATE_INTEGRATION
+        mujoco.mj_setState(env.model, env.data, physics["vector"], kind)
+        mujoco.mj_forward(env.model, env.data)
+    return env

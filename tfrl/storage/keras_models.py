@@ -1,0 +1,93 @@
+"""Pickling of users' Keras models and `tf.function`s, which need not be registered with Keras."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tfrl.errors import InputError, brief
+
+
+def is_model(obj: Any) -> bool:
+    """Whether `obj` is a Keras model or layer. Asking does not import Keras."""
+    layers = sys.modules.get("keras.layers")
+    return isinstance(obj, getattr(layers, "Layer", ()))
+
+
+def reduce(obj: Any) -> Any:
+    """The reduction of a Keras model or a `tf.function`, else `None`."""
+    if type(obj).__module__.startswith("tensorflow.") and hasattr(obj, "python_function"):
+        return rebuild_function, (obj.python_function,)
+    if not is_model(obj):
+        return None
+    import keras
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            config = keras.saving.serialize_keras_object(obj)
+            values = [np.array(variable.numpy()) for variable in obj.variables]
+            arguments = (config, _custom_objects(obj), values)
+            _require_same_outputs(obj, rebuild_model(*arguments), config)
+    except Exception as error:
+        raise InputError(
+            f"the Keras model {obj.name!r} would not load again ({brief(error)}): give its "
+            "classes get_config and build, and use named functions in Lambda layers"
+        ) from error
+    return rebuild_model, arguments
+
+
+def rebuild_function(python_function: Callable[..., Any]) -> Any:
+    """A `tf.function` that has yet to be traced."""
+    import tensorflow as tf
+
+    return tf.function(python_function)
+
+
+def rebuild_model(config: Any, custom_objects: dict[str, Any], values: list[np.ndarray]) -> Any:
+    """Build a model from its configuration, and assign its variables."""
+    import keras
+
+    from tfrl import device
+
+    device.prepare()
+    # Safe mode would protect nothing: this runs while a pickle is being loaded.
+    model = keras.saving.deserialize_keras_object(
+        {**config, "compile_config": None}, custom_objects, safe_mode=False
+    )
+    for variable, value in zip(model.variables, values, strict=True):
+        variable.assign(value)
+    return model
+
+
+def _custom_objects(model: Any) -> dict[str, Any]:
+    import keras
+
+    found = {}
+    for layer in model._flatten_layers():
+        for value in (layer, *vars(layer).values()):
+            definition = value if hasattr(value, "__qualname__") else type(value)
+            is_used = value is layer or hasattr(value, "get_config") or hasattr(value, "__code__")
+            if is_used and not definition.__module__.startswith(("keras.", "builtins")):
+                found[keras.saving.get_registered_name(definition)] = definition
+    return found
+
+
+def _require_same_outputs(model: Any, rebuilt: Any, config: dict[str, Any]) -> None:
+    import keras
+
+    def sample(shape: Any) -> Any:
+        if isinstance(shape[0], list | tuple):
+            return [sample(each) for each in shape]
+        return np.random.default_rng(0).normal(size=[n or 2 for n in shape]).astype(np.float32)
+
+    shape = (config.get("build_config") or {}).get("input_shape")
+    shape = shape or getattr(model, "input_shape", None)
+    if isinstance(shape, list | tuple):
+        ours, theirs = (keras.tree.flatten(each(sample(shape))) for each in (model, rebuilt))
+        if not all(
+            np.allclose(a, b, atol=1e-5, equal_nan=True) for a, b in zip(ours, theirs, strict=True)
+        ):
+            raise ValueError("the rebuilt model gives other outputs")

@@ -1,0 +1,45 @@
+"""The names under which snapshots refer to tfrl's own classes and functions.
+
+A name is part of the file format and stays for good. Its address follows the code when that moves.
+"""
+
+import pkgutil
+from typing import Any
+
+from tfrl.errors import InputError
+
+ADDRESSES = {
+    "DynamicsEnsemble": "tfrl.models.ensemble:DynamicsEnsemble",
+    "EnvInfo": "tfrl.envs.info:EnvInfo",
+    "EnvSource": "tfrl.envs.source:EnvSource",
+    "ForwardVelocity": "tfrl.envs.wrappers:ForwardVelocity",
+    "KnownFunction": "tfrl.envs.tasks:KnownFunction",
+    "MLPDynamics": "tfrl.models.mlp:MLPDynamics",
+    "MPCAgent": "tfrl.agents.mpc:MPCAgent",
+    "MPCController": "tfrl.policies.mpc:MPCController",
+    "Policy": "tfrl.policies.base:Policy",
+    "RNNDynamics": "tfrl.models.recurrent:RNNDynamics",
+    "Rescaled": "tfrl.envs.tasks:Rescaled",
+    "RewardModel": "tfrl.models.outcomes:RewardModel",
+    "Sampler": "tfrl.sampling.sampler:Sampler",
+    "Serializable": "tfrl.serializable:Serializable",
+    "TerminationModel": "tfrl.models.outcomes:TerminationModel",
+    "keras_model": "tfrl.storage.keras_models:rebuild_model",
+    "mujoco_env": "tfrl.storage.environments:rebuild_mujoco",
+    "set_attributes": "tfrl.storage.environments:set_attributes",
+    "tf_function": "tfrl.storage.keras_models:rebuild_function",
+    "user_code": "tfrl.storage.codec:rebuild_user_code",
+}
+_NAMES = {address: name for name, address in ADDRESSES.items()}
+
+
+def name_of(definition: Any) -> str | None:
+    """The registered name of a class or function, if it has one."""
+    return _NAMES.get(f"{definition.__module__}:{definition.__qualname__}")
+
+
+def lookup(name: str) -> Any:
+    """The class or function that is registered as `name`."""
+    if name not in ADDRESSES:
+        raise InputError(f"it holds a {name}, which this tfrl does not know: upgrade tfrl")
+    return pkgutil.resolve_name(ADDRESSES[name])

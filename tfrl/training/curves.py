@@ -1,0 +1,68 @@
+"""Learning curves, with the seeds of one configuration grouped."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrl import figures
+from tfrl.training.run_folder import FACTS, RunFolder
+
+_RESAMPLES = 2000
+_POINTS = 200
+
+
+def plot(run_dirs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> None:
+    """Draw return against environment steps: one line for each group of runs."""
+    groups = group([RunFolder(path) for path in run_dirs])
+    curves = {label: [run.read_returns() for run in runs] for label, runs in groups.items()}
+    with figures.panels(out) as (axes,):
+        for label, runs in curves.items():
+            runs = [run for run in runs if run]
+            if len(runs) == 1:
+                axes.plot(*np.transpose(runs[0]), marker=".", label=label)
+            elif runs:
+                steps, mean, low, high = summarise(runs)
+                (line,) = axes.plot(steps, mean, label=f"{label} ({len(runs)} runs, 95% interval)")
+                axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        axes.set(xlabel="environment steps", ylabel="episode return")
+        if axes.lines:
+            axes.legend(fontsize="small")
+
+
+def group(runs: Sequence[RunFolder]) -> dict[str, list[RunFolder]]:
+    """Runs that differ only in seed and length, under a label that tells the groups apart."""
+    members: dict[str, list[RunFolder]] = {}
+    for run in runs:
+        settings = _without_seeds(run.read_config()) or {"folder": str(run.path)}
+        members.setdefault(json.dumps(settings, sort_keys=True), []).append(run)
+    configs = [json.loads(key) for key in members]
+    labelled: dict[str, list[RunFolder]] = {}
+    for config, own in zip(configs, members.values(), strict=True):
+        special = [
+            f"{name}={value}"
+            for name, value in config.items()
+            if name not in ("env", "parts") and any(c.get(name) != value for c in configs)
+        ]
+        label = " ".join([config.get("env", ""), *special[:3]]).strip()
+        labelled[f"{label} ({own[0].path})" if not label or label in labelled else label] = own
+    return labelled
+
+
+def summarise(runs: Sequence[Sequence[tuple[float, float]]]) -> tuple[np.ndarray, ...]:
+    """Steps up to the end of the shortest run; the mean; and its bootstrap interval over runs."""
+    start, end = min(run[0][0] for run in runs), min(run[-1][0] for run in runs)
+    steps = np.linspace(start, end, _POINTS)
+    returns = np.array([np.interp(steps, *np.transpose(run)) for run in runs])
+    picks = np.random.default_rng(0).integers(len(runs), size=(_RESAMPLES, len(runs)))
+    low, high = np.percentile(returns[picks].mean(axis=1), [2.5, 97.5], axis=0)
+    return steps, returns.mean(axis=0), low, high
+
+
+def _without_seeds(config: Any) -> Any:
+    if not isinstance(config, dict):
+        return config
+    ignored = ("seed", "steps", *FACTS)
+    return {name: _without_seeds(value) for name, value in config.items() if name not in ignored}

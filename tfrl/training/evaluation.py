@@ -1,0 +1,89 @@
+"""Scoring a policy on fresh episodes."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tfrl import checks
+from tfrl.envs.info import env_of
+from tfrl.envs.source import EnvLike, EnvSource
+from tfrl.errors import InputError
+from tfrl.sampling.sampler import Sampler
+from tfrl.sampling.slots import episode_seed
+from tfrl.training.video import Camera
+from tfrl.types import Actor, Episode
+
+_BATCH = 32  # Episodes that run side by side.
+_SALT = 0xE7A1  # Keeps the starts apart from those of a training run with the same seed.
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """The undiscounted return and the length of each episode."""
+
+    returns: list[float]
+    lengths: list[int]
+
+    @property
+    def mean_return(self) -> float:
+        return float(np.mean(self.returns))
+
+
+def evaluate(
+    policy: Any,
+    env: EnvLike | None = None,
+    episodes: int = 10,
+    *,
+    seed: int = 0,
+    max_path_length: int | None = None,
+    video: str | os.PathLike[str] | None = None,
+) -> Evaluation:
+    """Run whole episodes with deterministic actions. The policy is left as it was.
+
+    Args:
+        env: by default, the one that the policy was built for. An id is made inside that one's
+            wrappers.
+        seed: decides the starts and the policy's own random numbers.
+        max_path_length: by default the environment's time limit, or 1000 if it has none.
+        video: a `.gif` or `.mp4` file, to hold the first episode.
+    """
+    checks.integers(1, episodes=episodes)
+    checks.integers(0, seed=seed)
+    if not isinstance(policy, Actor):
+        raise InputError(f"a {type(policy).__name__} cannot be evaluated: give a policy")
+    if (built_for := env_of(policy)) is not None and (env is None or isinstance(env, str)):
+        env = built_for.make(env)
+    if env is None:
+        raise InputError("this policy does not know its environment: pass env (--env ID)")
+    source = EnvSource.of(env)
+    limit = source.path_limit if max_path_length is None else max_path_length
+    rng = np.random.default_rng([seed, _SALT])
+    paths: list[Episode] = []
+    with contextlib.ExitStack() as stack:
+        camera = None if video is None else stack.enter_context(Camera(source, video))
+        stack.enter_context(_drawing_from(policy, rng.spawn(1)[0]))
+        while (count := min(_BATCH, episodes - len(paths))) > 0:
+            with Sampler(source, policy, count, limit, seed=int(rng.integers(2**63))) as sampler:
+                batch = sampler._episodes(count, random=False, deterministic=True)
+            if camera is not None and not paths:
+                camera.film(episode_seed(sampler._seed, 0, 0), batch[0]["actions"])
+            paths += batch
+    rewards = [path["rewards"] for path in paths]
+    return Evaluation([float(r.sum()) for r in rewards], [len(r) for r in rewards])
+
+
+@contextlib.contextmanager
+def _drawing_from(policy: Any, rng: np.random.Generator) -> Iterator[None]:
+    own = getattr(policy, "rng", None)
+    if not isinstance(own, np.random.Generator):
+        yield
+        return
+    policy.rng = rng
+    try:
+        yield
+    finally:
+        policy.rng = own

@@ -1,0 +1,130 @@
+"""The one training loop."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from tfrl import checks, device
+from tfrl.envs.source import EnvLike, EnvSource
+from tfrl.errors import InputError
+from tfrl.sampling.sampler import Sampler
+from tfrl.training.recorder import Recorder
+from tfrl.training.run_folder import RunFolder
+from tfrl.types import Agent, Episode
+
+# Keys of the info at an episode's last step, and the columns that they fill.
+_INFO_COLUMNS = {"success": "success", "is_success": "success", "side_effects": "side_effects"}
+
+
+def train(
+    agent: Agent,
+    env: EnvLike,
+    steps: int,
+    run_dir: str | os.PathLike[str] | None = None,
+    *,
+    seed: int = 0,
+    max_path_length: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> list[dict[str, Any]]:
+    """Train `agent` in place until the run has taken `steps` environment steps in all.
+
+    If `run_dir` holds a run, `agent` takes on its saved state and goes on from there. Ctrl-C and
+    SIGTERM save the run before they take their usual effect.
+
+    Args:
+        env: an environment, which is copied and left alone; an id; or a function that makes one.
+        run_dir: the run folder. Without one, nothing is written.
+        seed: seeds the environment's episodes. The agent and its parts have their own.
+        max_path_length: by default the environment's time limit, or 1000 if it has none.
+        settings: further values to record in `config.json`, which a resumed run must match.
+        progress: print the device and a progress bar to standard error.
+
+    Returns:
+        The rows of `progress.csv`, one for each finished episode.
+    """
+    checks.integers(1, steps=steps)
+    if not isinstance(agent, Agent):
+        raise InputError(f"agent must be an agent, such as tfrl.MPCAgent(policy), got {agent!r}")
+    source = EnvSource.of(env)
+    source.info.require_suits(agent.policy)
+    limit = source.path_limit if max_path_length is None else max_path_length
+    rows: list[dict[str, Any]] = []
+    with contextlib.ExitStack() as stack:
+        signals = stack.enter_context(_deferred_signals())
+        sampler = stack.enter_context(Sampler(source, agent, 1, limit, seed=seed))
+        recorder = None if run_dir is None else Recorder(RunFolder(run_dir), sampler, rows)
+        if recorder is not None:
+            named = {"env": source.info.spec["id"]} if source.info.spec else {}
+            stack.enter_context(
+                recorder.recording({**named, "seed": seed, **(settings or {})}, steps)
+            )
+        done = sampler.total_timesteps_sampled
+        if progress:
+            resumed = f"; resuming at step {done}" if done else ""
+            print(f"Device: {device.describe()}{resumed}", file=sys.stderr)
+        bar = tqdm(
+            total=max(steps, done),
+            initial=done,
+            unit="step",
+            disable=not progress,
+            mininterval=0.1 if sys.stderr.isatty() else 10,
+        )
+        stack.enter_context(bar)
+        while sampler.total_timesteps_sampled < steps and not signals:
+            step = sampler.step()
+            agent.observe(step)
+            metrics = agent.update()
+            first_new = len(rows)
+            for path in step.paths:
+                rows.append(_row(path, sampler.total_timesteps_sampled, len(rows) + 1))
+                bar.set_postfix({"return": f"{rows[-1]['return']:.1f}"}, refresh=False)
+            if recorder is not None:
+                recorder.note(rows[first_new:], metrics)
+            bar.update()
+    return rows
+
+
+def _row(path: Episode, step: int, episode: int) -> dict[str, Any]:
+    rewards = path["rewards"]
+    row = {"step": step, "episode": episode, "return": float(rewards.sum()), "length": len(rewards)}
+    for key, column in _INFO_COLUMNS.items():
+        last = path["env_infos"].get(key, [None])
+        if not isinstance(last, Mapping) and isinstance(
+            last[-1], int | float | np.number | np.bool_
+        ):
+            row[column] = float(last[-1])
+    return row
+
+
+@contextlib.contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Hold back a first SIGINT or SIGTERM until the block ends. A second one acts at once."""
+    received: list[int] = []
+    previous: dict[int, Any] = {}
+
+    def put_back() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def hold(number: int, _: object) -> None:
+        received.append(number)
+        put_back()
+
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) not in (None, signal.SIG_IGN):
+                previous[number] = signal.signal(number, hold)
+    try:
+        yield received
+    finally:
+        put_back()
+    if received:
+        signal.raise_signal(received[0])

@@ -1,0 +1,49 @@
+"""Observations, infos and policy states: arrays, possibly nested in dicts and tuples."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrl.types import PolicyState
+
+
+def stack(items: Sequence[Any]) -> Any:
+    """Stack along a new first axis.
+
+    Where items disagree, as infos do that gain a key on the last step, the result is an object
+    array with `None` in the gaps.
+    """
+    if all(isinstance(item, Mapping) for item in items):
+        keys = dict.fromkeys(key for item in items for key in item)
+        return {key: stack([item.get(key) for item in items]) for key in keys}
+    if all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
+        return tuple(stack(column) for column in zip(*items, strict=True))
+    try:
+        return np.array(items)
+    except ValueError:
+        return np.fromiter(items, dtype=object, count=len(items))
+
+
+def row(tree: Any, index: int) -> Any:
+    """One entry along the first axis."""
+    if isinstance(tree, Mapping):
+        return {key: row(value, index) for key, value in tree.items()}
+    if isinstance(tree, tuple):
+        return tuple(row(value, index) for value in tree)
+    return tree[index]
+
+
+def replace_rows(state: PolicyState, fresh: PolicyState, flags: np.ndarray) -> PolicyState:
+    """`state`, with the flagged rows taken from `fresh`."""
+    return {
+        name: np.where(flags.reshape(-1, *[1] * (np.ndim(value) - 1)), fresh[name], value)
+        for name, value in state.items()
+    }
+
+
+def length(tree: Any) -> int:
+    """The size of the first axis."""
+    if isinstance(tree, Mapping):
+        return length(next(iter(tree.values())))
+    return len(tree)
