@@ -7,6 +7,13 @@ from typing import Any, Literal
 import tfrl
 from tfrl.cli.script import run_script
 
+PRESETS: dict[str, dict[str, Any]] = {
+    # Every plan that survives scores the same, so the end of the track must be in sight in time.
+    "CartPole-v1": {"horizon": 80},
+    # A quarter of this motor's range topples the pole in a few steps.
+    "InvertedPendulum-v5": {"initial_std": 0.025},
+}
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -51,12 +58,15 @@ class Settings:
     """New steps after which the end of an episode brings a refit."""
 
     planner: Literal["cem", "shooting"] = "cem"
-    horizon: int = 25
+    horizon: int | None = None
+    """Steps in a plan. Default: 25, or the preset."""
     n_candidates: int | None = None
     """Plans in each iteration. Default: 64, or 256 for shooting."""
     num_cem_iters: int = 3
     percent_elites: float = 0.1
     """The fraction of plans that CEM refits to."""
+    initial_std: float | None = None
+    """The spread that CEM starts with, as a share of the action range. Default: 0.25, or the preset."""
     n_particles: int = 1
     """Rollouts of each plan, rounded up to a multiple of the ensemble's members."""
     discount: float = 1.0
@@ -68,7 +78,9 @@ class Settings:
             "hidden_sizes": (32,) if self.model == "rnn" else (32, 32),
             "activation": "tanh" if self.model == "rnn" else "swish",
             "n_candidates": 64 if self.planner == "cem" else 256,
-        }
+            "horizon": 25,
+            "initial_std": 0.25,
+        } | PRESETS.get(self.env, {})
         return dataclasses.replace(
             self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
         )
@@ -113,6 +125,7 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         n_candidates=s.n_candidates,
         num_cem_iters=s.num_cem_iters,
         percent_elites=s.percent_elites,
+        initial_std=s.initial_std,
         n_particles=s.n_particles,
         discount=s.discount,
         seed=next(seeds),

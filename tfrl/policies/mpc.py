@@ -40,6 +40,8 @@ class MPCController(Policy):
         percent_elites: the fraction of plans that CEM refits to.
         use_reward_model: insist on a `reward_model`. Passing one is enough to use it.
         n_particles: rollouts of each plan, rounded up to a multiple of the ensemble's members.
+        initial_std: the spread that CEM starts with around the warm start, as a share of each
+            action's range. Lower it where small actions have large effects, as in balancing.
         planner: another optimiser, in place of the two above.
     """
 
@@ -57,6 +59,7 @@ class MPCController(Policy):
         use_reward_model: bool = False,
         *,
         n_particles: int = 1,
+        initial_std: float = 0.25,
         reward_fn: TransitionFn | None = None,
         termination_fn: TransitionFn | None = None,
         termination_model: TerminationModel | None = None,
@@ -68,6 +71,7 @@ class MPCController(Policy):
         checks.integers(1, num_cem_iters=num_cem_iters, n_particles=n_particles)
         checks.within("discount", discount, 0, 1)
         checks.within("percent_elites", percent_elites, 0, 1, "(]")
+        checks.within("initial_std", initial_std, 0, ends="()")
         if use_reward_model and reward_model is None:
             raise InputError(
                 "use_reward_model needs a model: pass reward_model=tfrl.RewardModel(env)"
@@ -100,7 +104,7 @@ class MPCController(Policy):
             self._planner = planner
         elif use_cem:
             elites = max(1, math.floor(percent_elites * n_candidates + 1e-9))
-            self._planner = CEM(candidates=n_candidates, elites=elites, iterations=num_cem_iters)
+            self._planner = CEM(candidates=n_candidates, elites=elites, iterations=num_cem_iters, initial_std=initial_std)
         else:
             self._planner = RandomShooting(candidates=n_candidates)
         self._middle = (self._coder.low + self._coder.high) / 2

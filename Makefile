@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := runs/pendulum
+
+.PHONY: demo test test-slow lint benchmark learning
+
+demo: $(VENV)/.installed-video
+	$(BIN)/python experiments/mpc.py --env Pendulum-v1 --steps 800 --seed 0 --run-dir $(DEMO)
+	$(BIN)/tfrl evaluate $(DEMO) --video $(DEMO)/demo.gif
+	@echo "Open $(DEMO)/curve.png and $(DEMO)/demo.gif"
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/pytest -n 2 -m slow
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/.installed-video .venv-peers/.installed
+	$(BIN)/python benchmarks/planning.py
+
+learning: $(VENV)/.installed-mujoco
+	$(BIN)/python benchmarks/learning.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"tfrl needs Python 3.11 or newer: run make with PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra.
+$(VENV)/.installed-%: setup.cfg | $(BIN)/python
+	$(BIN)/python -m pip install -e ".[$*]"
+	touch $@
+
+# mbrl-lib pins old versions that it does not need, so its dependencies are named here.
+.venv-peers/.installed:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install torch==2.13.0 gymnasium hydra-core matplotlib termcolor tqdm
+	.venv-peers/bin/python -m pip install --no-deps mbrl==0.2.0
+	touch $@

@@ -1,0 +1,48 @@
+"""Compiled planners as files: written with TensorFlow, and run with JAX and NumPy alone.
+
+`NAME.mlir` holds the program. `NAME.npz` holds its inputs in order, and the action that it gave.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def export(policy: Any, obs: np.ndarray, path: Path) -> None:
+    """Write the program that `policy.get_actions(obs)` runs."""
+    import tensorflow as tf
+
+    state = policy.initial_state(len(obs))
+    arguments = [tf.constant(x) for x in (obs, state["plan"], state["hidden"], np.int32([1, 2]))]
+    action = policy._program(*arguments)[0].numpy()
+    function = policy._program.function
+    text = function.experimental_get_compiler_ir(*arguments)(stage="stablehlo")
+    # The parameters are the arguments, less empty ones, and then the captured variables.
+    variables = [
+        tf.raw_ops.ReadVariableOp(resource=x, dtype=tf.float32) if x.dtype == tf.resource else x
+        for x in function.get_concrete_function(*arguments).captured_inputs
+    ]
+    inputs = [x.numpy() for x in (*arguments, *variables) if x.shape.num_elements()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    np.savez(path.with_suffix(".npz"), *inputs, action=action)
+
+
+def load(path: Path) -> tuple[Callable[[], np.ndarray], np.ndarray, str]:
+    """A function that plans on JAX's first device, the exported action, and that device's name."""
+    import jax
+    from jax.extend.backend import get_backend, get_compile_options
+
+    device = jax.devices()[0]
+    program = get_backend().compile_and_load(path.read_text(), [device], get_compile_options(1, 1))
+    with np.load(path.with_suffix(".npz")) as saved:
+        obs, *rest = (saved[f"arr_{i}"] for i in range(len(saved) - 1))
+        expected = saved["action"]
+    resident = [jax.device_put(x, device) for x in rest]
+
+    def plan() -> np.ndarray:
+        return np.asarray(program.execute([jax.device_put(obs, device), *resident])[0])
+
+    return plan, expected, device.device_kind

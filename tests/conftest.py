@@ -1,0 +1,22 @@
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+
+import gymnasium as gym
+import pytest
+
+import tfrl
+
+
+@pytest.fixture
+def pendulum():
+    return gym.make("Pendulum-v1")
+
+
+@pytest.fixture(scope="session")
+def pendulum_paths():
+    """Ten random episodes of 60 steps."""
+    with tfrl.Sampler("Pendulum-v1", None, 10, 60, seed=0) as sampler:
+        return sampler.obtain_samples(random=True)

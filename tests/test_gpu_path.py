@@ -1,0 +1,36 @@
+import json
+
+import tensorflow as tf
+from helpers import ROOT, python
+
+from tfrl import device
+
+
+def test_a_visible_gpu_gets_memory_growth_and_is_named(monkeypatch):
+    gpu, grown = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU"), []
+    for name in ("list_physical_devices", "get_visible_devices"):
+        monkeypatch.setattr(tf.config, name, lambda kind: [gpu])
+    experimental = tf.config.experimental
+    monkeypatch.setattr(experimental, "set_memory_growth", lambda *args: grown.append(args))
+    monkeypatch.setattr(experimental, "get_device_details", lambda _: {"device_name": "Mock"})
+
+    device.prepare.__wrapped__()
+
+    assert grown == [(gpu, True)]
+    assert device.describe() == "GPU (Mock)"
+
+
+def test_the_exported_planner_gives_the_same_action_in_jax(tmp_path):
+    benchmark = ROOT / "benchmarks" / "gpu.py"
+    python(benchmark, "--export", tmp_path, "--workloads", "small", "single", "--envs", 2)
+
+    without_tensorflow = (
+        "import runpy, sys; sys.modules['tensorflow'] = sys.modules['tfrl'] = None; "
+        f"sys.path.insert(0, {str(benchmark.parent)!r}); "
+        f"runpy.run_path({str(benchmark)!r}, run_name='__main__')"
+    )
+    python("-c", without_tensorflow, "--replay", tmp_path, "--seconds", 0, "--out", tmp_path / "out")
+
+    rows = json.loads((tmp_path / "out").read_text())
+    assert len(rows) == 4  # Two workloads under two planners.
+    assert all(row["action_difference"] < 1e-4 for row in rows)

@@ -1,0 +1,47 @@
+import re
+import shutil
+import sys
+import sysconfig
+
+import pytest
+from helpers import ROOT, python, script
+
+import tfrl
+
+
+def test_every_export_resolves_and_is_in_the_reference():
+    reference = (ROOT / "docs" / "api.md").read_text()
+    for name in tfrl.__all__:
+        assert getattr(tfrl, name).__name__ == name
+        assert f"`{name}" in reference
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "docs/your-own.md"])
+def test_the_examples_in_the_docs_run(page, tmp_path):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    script("\n".join(blocks), tmp_path)
+
+
+@pytest.mark.slow
+def test_the_main_job_learns_from_a_wheel_outside_the_checkout(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "build", "runs", "*.egg-info")
+    shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
+    python("-m", "build", "--outdir", tmp_path, tmp_path / "source")
+    shutil.rmtree(tmp_path / "source")
+    python("-m", "venv", "--without-pip", tmp_path / "env")
+    fresh = tmp_path / "env" / "bin" / "python"
+    python("-m", "pip", "--python", fresh, "install", "--no-deps", *tmp_path.glob("*.whl"))
+    # The dependencies are borrowed. A folder added this way does not activate the checkout.
+    (site,) = tmp_path.glob(f"env/lib/python3.{sys.version_info.minor}/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+
+    def run(*args):
+        return python(*args, executable=fresh, cwd=tmp_path).stdout
+
+    assert run("-c", "import tfrl; print(tfrl.__file__)").startswith(str(site))
+    assert (site / "tfrl" / "py.typed").exists()
+    run(fresh.with_name("tfrl"), "train", "mpc", "--run-dir", "run")
+    score = run(fresh.with_name("tfrl"), "evaluate", "run")
+    assert float(re.search(r"Mean return: (\S+)", score)[1]) > -300  # Random actions: about -1200.
