@@ -6,12 +6,32 @@ from typing import Any, Literal
 
 import tfrl
 from tfrl.cli.script import run_script
+from tfrl.errors import InputError
 
+DEFAULTS: dict[str, Any] = {
+    "hidden_sizes": (32, 32),
+    "activation": "swish",
+    "learning_rate": 3e-3,
+    "patience": 10,
+    "epochs": 200,
+    "horizon": 20,
+    "n_candidates": 64,
+    "initial_std": 0.25,
+    "novelty_penalty": 0.0,
+}
+# Changes to DEFAULTS by model, planner and environment, applied in that order.
 PRESETS: dict[str, dict[str, Any]] = {
-    # Every plan that survives scores the same, so the end of the track must be in sight in time.
-    "CartPole-v1": {"horizon": 80},
-    # A quarter of this motor's range topples the pole in a few steps.
-    "InvertedPendulum-v5": {"initial_std": 0.025},
+    "rnn": {
+        "hidden_sizes": (32,),
+        "activation": "tanh",
+        "learning_rate": 1e-2,
+        "patience": 5,
+        "epochs": 60,
+    },
+    "shooting": {"horizon": 13, "n_candidates": 512},
+    # These two pay only for survival. Without the penalty, most plans tie and the cart drifts off.
+    "CartPole-v1": {"horizon": 50, "novelty_penalty": 0.1},
+    "InvertedPendulum-v5": {"initial_std": 0.025, "novelty_penalty": 0.1},
 }
 
 
@@ -19,7 +39,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 class Settings:
     """Learn a model of an environment, and control it by planning.
 
-    The same command on the same folder resumes the run, and a larger --steps trains on.
+    The same command on the same folder resumes the run, and a larger --steps trains on. A setting
+    left at None takes a preset for the model, planner and environment, which config.json records.
     """
 
     env: str = "Pendulum-v1"
@@ -40,17 +61,18 @@ class Settings:
     num_models: int = 5
     """Members of the ensemble."""
     hidden_sizes: tuple[int, ...] | None = None
-    """Layer widths of the dynamics model. Default: 32 32, or 32 for rnn."""
+    """Layer widths of the dynamics model."""
     activation: str | None = None
-    """Default: swish, or tanh for rnn."""
-    learning_rate: float = 3e-3
+    outcome_hidden_sizes: tuple[int, ...] = (32, 32)
+    """Layer widths of the reward and termination models."""
+    learning_rate: float | None = None
     weight_decay: float = 0.0
     batch_size: int = 64
     valid_split_ratio: float = 0.1
     """Share of the data that is held out to stop training."""
-    patience: int = 10
+    patience: int | None = None
     """Epochs without a gain on the held-out data, after which a fit stops."""
-    epochs: int = 200
+    epochs: int | None = None
     """The most that one fit may take."""
     random_steps: int = 200
     """Steps at random before the first fit."""
@@ -59,28 +81,26 @@ class Settings:
 
     planner: Literal["cem", "shooting"] = "cem"
     horizon: int | None = None
-    """Steps in a plan. Default: 25, or the preset."""
+    """Steps in a plan."""
     n_candidates: int | None = None
-    """Plans in each iteration. Default: 64, or 256 for shooting."""
+    """Plans in each iteration."""
     num_cem_iters: int = 3
     percent_elites: float = 0.1
     """The fraction of plans that CEM refits to."""
     initial_std: float | None = None
-    """The spread that CEM starts with, as a share of the action range. Default: 0.25, or the preset."""
+    """The spread that CEM starts with, as a share of the action range."""
+    novelty_penalty: float | None = None
+    """The cost of leaving the states that the model has seen."""
     n_particles: int = 1
     """Rollouts of each plan, rounded up to a multiple of the ensemble's members."""
     discount: float = 1.0
 
     def resolved(self) -> "Settings":
-        """These settings, with the defaults that depend on other settings filled in."""
-        defaults: dict[str, Any] = {
-            "run_dir": Path("runs", f"mpc-{self.env.split(':')[-1].replace('/', '-')}-{self.seed}"),
-            "hidden_sizes": (32,) if self.model == "rnn" else (32, 32),
-            "activation": "tanh" if self.model == "rnn" else "swish",
-            "n_candidates": 64 if self.planner == "cem" else 256,
-            "horizon": 25,
-            "initial_std": 0.25,
-        } | PRESETS.get(self.env, {})
+        """These settings, with those left at None filled in."""
+        name = self.env.split(":")[-1].replace("/", "-")
+        defaults = DEFAULTS | {"run_dir": Path("runs", f"mpc-{name}-{self.seed}")}
+        for key in (self.model, self.planner, self.env):
+            defaults |= PRESETS.get(key, {})
         return dataclasses.replace(
             self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
         )
@@ -106,6 +126,8 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         model_type = tfrl.MLPDynamics if s.model == "mlp" else tfrl.RNNDynamics
         dynamics = model_type(env, seed=next(seeds), **network, **fitting)
 
+    if s.termination == "known" and not tasks.is_known(env, "termination"):
+        raise InputError(f"the termination is unknown for {s.env}: use --termination learned")
     learned: dict[str, Any] = {}
     for kind, outcome_type in (
         ("reward", tfrl.RewardModel),
@@ -114,7 +136,7 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         choice, seed = getattr(s, kind), next(seeds)
         if choice == "learned" or (choice == "auto" and not tasks.is_known(env, kind)):
             learned[f"{kind}_model"] = outcome_type(
-                env, num_models=1, hidden_sizes=(32, 32), seed=seed, **fitting
+                env, num_models=1, hidden_sizes=s.outcome_hidden_sizes, seed=seed, **fitting
             )
 
     policy = tfrl.MPCController(
@@ -126,6 +148,7 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         num_cem_iters=s.num_cem_iters,
         percent_elites=s.percent_elites,
         initial_std=s.initial_std,
+        novelty_penalty=s.novelty_penalty,
         n_particles=s.n_particles,
         discount=s.discount,
         seed=next(seeds),

@@ -24,8 +24,8 @@ def test_elites_are_the_best_plans_that_did_not_fail(scores, count, mean, varian
 
 
 def test_one_cem_iteration_matches_the_update_by_hand():
-    draws = noise.normal([1, 20, 3, 2], noise.split(SEED, 1)[0], cut=2.0).numpy()[0]
-    plans = START.numpy() + draws * [0.25, 1.5]  # A quarter of each range.
+    draws = noise.normal([1, 20, 3, 2], noise.split(SEED, 1)[0]).numpy()[0]
+    plans = np.clip(START + draws * [0.25, 1.5], [2, -7], [3, -1])  # A quarter of each range.
     elites = plans[np.argsort(plans.sum(axis=(1, 2)))[-4:]]
 
     planner = CEM(candidates=20, elites=4, iterations=1)
@@ -79,10 +79,9 @@ def test_discrete_search_finds_the_one_right_sequence(planner, horizon):
 
 def test_compiled_noise_has_the_right_distributions():
     full = Compiled(lambda seed: noise.normal([100, 1000], seed))(SEED).numpy()
-    cut = Compiled(lambda seed: noise.normal([100, 1000], seed, cut=2.0))(SEED).numpy()
     chances = tf.constant([[[0.2, 0.0, 0.8]]])
     picks = Compiled(lambda seed: noise.one_hot(chances, 100_000, seed))(SEED).numpy()
 
-    assert [full.mean(), full.std(), cut.std()] == pytest.approx([0, 1, 0.8796], abs=0.01)
-    assert np.abs(cut).max() == pytest.approx(2, abs=1e-3)
+    assert [full.mean(), full.std()] == pytest.approx([0, 1], abs=0.01)
+    assert (np.abs(full) > 2).mean() == pytest.approx(0.0455, abs=0.002)
     assert picks.mean(axis=(0, 1, 2)) == pytest.approx([0.2, 0, 0.8], abs=0.01)

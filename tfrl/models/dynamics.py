@@ -47,6 +47,12 @@ class Dynamics(Model):
         std = None if change.std is None else change.std * self._targets.std
         return Prediction(obs + self._targets.invert(change.mean), std, change.hidden)
 
+    def _novelty(self, obs: tf.Tensor) -> tf.Tensor:
+        """How far `obs` `[B, D]` lies from the training data, `[B]`: 0 at their mean."""
+        padded = tf.pad(obs, [[0, 0], [0, self._coder.size]])
+        standardised = self._inputs(padded)[:, : self._obs_size]
+        return tf.math.log1p(tf.reduce_mean(tf.square(standardised), axis=-1))
+
     def _predict(self, obs: Any, actions: Any, hidden: Any = None) -> Prediction:
         """`_step` for a user's arrays `[B, ...]`, which every member receives."""
         obs = checks.batch("obs", obs, (self._obs_size,))

@@ -71,14 +71,16 @@ def fit(
     """
     lowest = np.nan_to_num(errors(), nan=np.inf, posinf=np.inf)
     best = [np.array(variable.numpy()) for variable in variables]
+    kept = lowest.copy()
     to_beat, average, stale = lowest.copy(), 1.5 * lowest.mean(), 0
     try:
         for epoch in range(1, max_epochs + 1):  # noqa: B007
             if not np.isfinite(loss := train()):
                 raise InputError("training diverged to NaN or infinity: lower learning_rate")
             error = errors()
-            if (better := error < lowest).any():
-                lowest = np.where(better, error, lowest)
+            # Of weights that all but tie, the later win: a variance is learned after its mean.
+            if (better := error < (1 + _MIN_GAIN) * lowest).any():
+                lowest, kept = np.fmin(lowest, error), np.where(better, error, kept)
                 members = better if len(better) > 1 else ...
                 for saved, variable in zip(best, variables, strict=True):
                     saved[members] = np.asarray(variable.numpy())[members]
@@ -94,4 +96,4 @@ def fit(
     finally:
         for saved, variable in zip(best, variables, strict=True):
             variable.assign(saved)
-    return {"epochs": epoch, "train_loss": loss, "holdout_error": float(lowest.mean())}
+    return {"epochs": epoch, "train_loss": loss, "holdout_error": float(kept.mean())}

@@ -36,7 +36,7 @@ class CEM:
 
         def iterate(i: tf.Tensor, carry: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tuple]:
             mean, variance, best, best_score, failed = carry
-            draws = noise.normal([envs, self.candidates, horizon, size], seeds[i], cut=2.0)
+            draws = noise.normal([envs, self.candidates, horizon, size], seeds[i])
             plans = mean[:, None] + tf.sqrt(variance)[:, None] * draws
             plans = tf.clip_by_value(plans, bounds.low, bounds.high)
             scores = objective(plans)

@@ -21,9 +21,9 @@ def uniform(shape: Sequence[int], seed: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.random.stateless_uniform([math.prod(shape)], seed, alg="philox"), shape)
 
 
-def normal(shape: Sequence[int], seed: tf.Tensor, cut: float = 5.0) -> tf.Tensor:
-    """Standard normal, truncated at `cut` standard deviations."""
-    mass = math.erf(cut / math.sqrt(2))
+def normal(shape: Sequence[int], seed: tf.Tensor) -> tf.Tensor:
+    """Standard normal, cut at 5 standard deviations so that every draw is finite."""
+    mass = math.erf(5 / math.sqrt(2))
     return math.sqrt(2) * tf.math.erfinv(mass * (2.0 * uniform(shape, seed) - 1.0))
 
 

@@ -42,6 +42,9 @@ class MPCController(Policy):
         n_particles: rollouts of each plan, rounded up to a multiple of the ensemble's members.
         initial_std: the spread that CEM starts with around the warm start, as a share of each
             action's range. Lower it where small actions have large effects, as in balancing.
+        novelty_penalty: each imagined step pays this times `log(1 + mean(z^2))`, where `z` is
+            the observation standardised by the model's training data. Where a task pays only for
+            survival, it breaks the ties between plans in favour of states that the model knows.
         planner: another optimiser, in place of the two above.
     """
 
@@ -60,6 +63,7 @@ class MPCController(Policy):
         *,
         n_particles: int = 1,
         initial_std: float = 0.25,
+        novelty_penalty: float = 0.0,
         reward_fn: TransitionFn | None = None,
         termination_fn: TransitionFn | None = None,
         termination_model: TerminationModel | None = None,
@@ -72,6 +76,7 @@ class MPCController(Policy):
         checks.within("discount", discount, 0, 1)
         checks.within("percent_elites", percent_elites, 0, 1, "(]")
         checks.within("initial_std", initial_std, 0, ends="()")
+        checks.within("novelty_penalty", novelty_penalty, 0, ends="[)")
         if use_reward_model and reward_model is None:
             raise InputError(
                 "use_reward_model needs a model: pass reward_model=tfrl.RewardModel(env)"
@@ -98,6 +103,7 @@ class MPCController(Policy):
             dynamics_model,
             env.reward if reward is None else reward,
             env.termination if termination is None else termination,
+            float(novelty_penalty),
         )
         self._particles = math.ceil(n_particles / self._world.members)
         if planner is not None:

@@ -79,18 +79,28 @@ class World:
         return score
 
 
-def build(env: EnvInfo, dynamics: Any, reward: Any, termination: Any) -> World:
+def build(env: EnvInfo, dynamics: Any, reward: Any, termination: Any, novelty_penalty: float) -> World:
     """Check models or users' functions against `env`, and join them."""
     if isinstance(dynamics, Dynamics):
         env.require_same_spaces(dynamics._env, "env", "dynamics_model")
         step, members, hidden_size = dynamics._step, dynamics._members, dynamics._hidden_size
     else:
         step, members, hidden_size = _step_of_function(env, dynamics), 1, 0
+    pay = _outcome(env, "reward", reward, RewardModel)
+    if novelty_penalty and not (isinstance(dynamics, Dynamics) and dynamics._config.normalize_input):
+        raise InputError(
+            "novelty_penalty needs the statistics of the training data: use a tfrl dynamics model "
+            "with normalize_input=True"
+        )
+
+    def penalised(obs: tf.Tensor, actions: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        return pay(obs, actions, next_obs) - novelty_penalty * dynamics._novelty(next_obs)
+
     return World(
         step=step,  # type: ignore[arg-type]
         members=members,
         hidden_size=hidden_size,
-        reward=_outcome(env, "reward", reward, RewardModel),
+        reward=penalised if novelty_penalty else pay,
         termination=(
             None
             if termination is None
