@@ -25,7 +25,9 @@ def cases(options: argparse.Namespace) -> Iterator[tuple[str, Any, np.ndarray]]:
     """A name, a controller and observations for each workload, planner and batch size."""
     from controllers import controller
 
-    for name, planner, envs in itertools.product(options.workloads, ("cem", "shooting"), options.envs):
+    for name, planner, envs in itertools.product(
+        options.workloads, ("cem", "shooting"), options.envs
+    ):
         work = WORKLOADS[name]
         obs = np.random.default_rng(0).normal(size=(envs, work.obs_dim)).astype(np.float32)
         yield f"{name}-{planner}-{envs}", controller(work, planner == "cem"), obs

@@ -75,7 +75,9 @@ def main() -> None:
     print("| Workload | tfrl, ms | mbrl-lib, ms | Times faster | Share of peak | First call, s |")
     print("| --- | --- | --- | --- | --- | --- |")
     command = [options.peer_python, Path(__file__).with_name("peer_mbrl.py")]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as peer:
         for name in options.workloads:
             first, ours, theirs = compare(name, peer, options.rounds, options.seconds)
             share = 1e3 * WORKLOADS[name].gflop / ours / peak

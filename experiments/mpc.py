@@ -98,7 +98,8 @@ class Settings:
     def resolved(self) -> "Settings":
         """These settings, with those left at None filled in."""
         name = self.env.split(":")[-1].replace("/", "-")
-        defaults = DEFAULTS | {"run_dir": Path("runs", f"mpc-{name}-{self.seed}")}
+        defaults = dict(DEFAULTS)
+        defaults["run_dir"] = Path("runs", f"mpc-{name}-{self.seed}")
         for key in (self.model, self.planner, self.env):
             defaults |= PRESETS.get(key, {})
         return dataclasses.replace(
@@ -129,10 +130,11 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
     if s.termination == "known" and not tasks.is_known(env, "termination"):
         raise InputError(f"the termination is unknown for {s.env}: use --termination learned")
     learned: dict[str, Any] = {}
-    for kind, outcome_type in (
-        ("reward", tfrl.RewardModel),
-        ("termination", tfrl.TerminationModel),
-    ):
+    outcomes: dict[tasks.Kind, Any] = {
+        "reward": tfrl.RewardModel,
+        "termination": tfrl.TerminationModel,
+    }
+    for kind, outcome_type in outcomes.items():
         choice, seed = getattr(s, kind), next(seeds)
         if choice == "learned" or (choice == "auto" and not tasks.is_known(env, kind)):
             learned[f"{kind}_model"] = outcome_type(

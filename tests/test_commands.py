@@ -10,7 +10,7 @@ import tfrl
 from tfrl.cli.main import main
 
 SCRIPT = ROOT / "experiments" / "mpc.py"
-QUICK = "--hidden-sizes 8 --horizon 3 --n-candidates 20 --epochs 2 --random-steps 20".split()
+QUICK = ["--hidden-sizes=8", "--horizon=3", "--n-candidates=20", "--epochs=2", "--random-steps=20"]
 
 
 def fails(capsys, *args):

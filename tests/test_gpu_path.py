@@ -29,7 +29,9 @@ def test_the_exported_planner_gives_the_same_action_in_jax(tmp_path):
         f"sys.path.insert(0, {str(benchmark.parent)!r}); "
         f"runpy.run_path({str(benchmark)!r}, run_name='__main__')"
     )
-    python("-c", without_tensorflow, "--replay", tmp_path, "--seconds", 0, "--out", tmp_path / "out")
+    python(
+        "-c", without_tensorflow, "--replay", tmp_path, "--seconds", 0, "--out", tmp_path / "out"
+    )
 
     rows = json.loads((tmp_path / "out").read_text())
     assert len(rows) == 4  # Two workloads under two planners.

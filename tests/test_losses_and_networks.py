@@ -61,7 +61,9 @@ def test_a_constant_dimension_is_not_blown_up():
     normalizer = Normalizer(2)
     normalizer.adapt(np.float32([[0.3, 1], [0.3, 5]]))
     np.testing.assert_allclose(normalizer(np.float32([[1.3, 7]])), [[1, 2]], rtol=1e-6)
-    np.testing.assert_array_equal(normalizer.invert(tf.constant([[9.0, 2.0]])), np.float32([[0.3, 7]]))
+    np.testing.assert_array_equal(
+        normalizer.invert(tf.constant([[9.0, 2.0]])), np.float32([[0.3, 7]])
+    )
 
 
 @pytest.mark.parametrize("capacity", [1, 7, 100, None])

@@ -50,7 +50,9 @@ def test_ensemble_loss_matches_a_value_derived_by_hand():
     # The mean is 0 and the raw log-variance 0; the bounds lie 10.5 apart.
     variance = np.exp(-10) + 1 / (np.exp(-0.5) + 1)
     expected = 3 * (2**2 / variance + np.log(variance)) + 0.01 * 10.5
-    assert model._loss(tf.ones([3, 7, 2]), tf.fill([3, 7, 1], 2.0)).numpy() == pytest.approx(expected)
+    assert model._loss(tf.ones([3, 7, 2]), tf.fill([3, 7, 1], 2.0)).numpy() == pytest.approx(
+        expected
+    )
 
 
 def test_ensemble_learns_the_noise_and_disagrees_away_from_the_data(noisy_ensemble):
@@ -99,7 +101,9 @@ def test_refit_keeps_the_split_and_compiles_nothing_new():
 
 def test_each_member_draws_its_own_rows_with_replacement():
     sample = bootstrap(10_000, 3, np.random.default_rng(0))
-    assert [len(set(rows)) / 10_000 for rows in sample] == pytest.approx([1 - 1 / np.e] * 3, abs=0.02)
+    assert [len(set(rows)) / 10_000 for rows in sample] == pytest.approx(
+        [1 - 1 / np.e] * 3, abs=0.02
+    )
     assert (sample[0] != sample[1]).mean() > 0.99
 
 
@@ -126,7 +130,11 @@ def test_early_stopping_restores_each_members_best(persistency, epochs, best):
         config,
         max_epochs=100,
     )
-    assert (result["epochs"], weights.numpy().tolist(), result["holdout_error"]) == (epochs, best, 2.5)
+    assert (result["epochs"], weights.numpy().tolist(), result["holdout_error"]) == (
+        epochs,
+        best,
+        2.5,
+    )
 
 
 def delayed_paths(count, seed):
@@ -190,7 +198,9 @@ def test_termination_model_learns_endings_and_not_time_limits():
     model.fit(paths, epochs=40)
 
     assert column(paths, "truncated").sum() > 10
-    np.testing.assert_allclose(model.predict(*transitions(paths)), column(paths, "terminated"), atol=0.1)
+    np.testing.assert_allclose(
+        model.predict(*transitions(paths)), column(paths, "terminated"), atol=0.1
+    )
 
 
 def test_a_users_keras_model_is_trained_in_place():

@@ -144,7 +144,9 @@ def test_warm_start_lets_a_small_search_improve_from_step_to_step():
     def reward(obs, action, next_obs):
         return -((action[:, 0] - 0.8) ** 2)
 
-    policy = controller(reward_fn=reward, use_cem=True, horizon=15, n_candidates=60, num_cem_iters=1)
+    policy = controller(
+        reward_fn=reward, use_cem=True, horizon=15, n_candidates=60, num_cem_iters=1
+    )
     actions = [policy.get_actions(np.zeros((20, 1)))[0].mean() for _ in range(15)]
     assert actions[0] < 0.35 and actions[-1] > 0.65
 
@@ -188,6 +190,24 @@ def test_a_particle_stays_with_one_member():
     # One member goes to 1 and 2, the other to -3 and -6.
     score = policy.get_action([0.0])[1]["predicted_return"]
     assert score == pytest.approx(-((1 + 4) + (9 + 36)) / 2)
+
+
+def test_novelty_penalty_breaks_ties_towards_the_training_data():
+    model = tfrl.MLPDynamics(Point(), hidden_sizes=())
+    statistics = {"input_mean": [3.0, 0.0], "input_std": [0.5, 1.0]}
+    model.set_params(model.get_param_values() | statistics | {"kernel_0": [[[0.0], [1.0]]]})
+    policy = controller(
+        dynamics=model,
+        reward_fn=lambda obs, *_: 0 * obs[:, 0] + 1,
+        novelty_penalty=0.1,
+        use_cem=True,
+    )
+
+    actions, info = policy.get_actions([[3.4], [0.0]])
+
+    # The first can reach the mean. The second stops 2 short of it, which is 4 deviations.
+    np.testing.assert_allclose(actions, [[-0.4], [1]], atol=0.01)
+    np.testing.assert_allclose(info["predicted_return"], [1, 1 - 0.1 * np.log(17)], atol=1e-4)
 
 
 def test_a_refit_changes_the_plan_without_a_new_trace():
@@ -264,10 +284,14 @@ def test_reward_and_termination_come_from_the_first_source_given():
         ({"reward_fn": lambda o, a, n: tf.numpy_function(np.sum, [n], tf.float32)}, "compiled"),
         ({"reward_fn": lambda o, a, n: tf.reduce_sum(n)}, r"must give shape \[3\]"),
         ({"reward_fn": lambda o: o}, "reward_fn cannot be compiled.*positional argument"),
-        ({"dynamics": lambda o, a: tf.concat([o, a], 1)}, r"dynamics_model must give shape \[3, 1\]"),
+        (
+            {"dynamics": lambda o, a: tf.concat([o, a], 1)},
+            r"dynamics_model must give shape \[3, 1\]",
+        ),
         ({"dynamics": "model.pkl"}, "dynamics_model must be"),
         ({"reward_model": near_origin}, "pass a function as reward_fn"),
         ({"use_reward_model": True}, "needs a model"),
+        ({"novelty_penalty": 1}, "needs the statistics of the training data"),
         ({"horizon": 0}, "horizon must be a whole number of at least 1"),
         ({"percent_elites": 5}, r"percent_elites must be in \(0, 1\]"),
         ({"discount": np.nan}, "discount"),

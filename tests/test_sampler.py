@@ -122,7 +122,9 @@ def test_no_worker_is_left(ending):
 
 def test_busy_workers_die_with_a_killed_parent():
     code = "import tfrl, toys; tfrl.Sampler(toys.Faulty('hang'), None, 2, 5, 2).step(random=True)"
-    with subprocess.Popen([sys.executable, "-c", code], env=ENVIRONMENT, stderr=subprocess.PIPE) as parent:
+    with subprocess.Popen(
+        [sys.executable, "-c", code], env=ENVIRONMENT, stderr=subprocess.PIPE
+    ) as parent:
         try:
             assert b"hanging" in parent.stderr.readline()
             workers = psutil.Process(parent.pid).children()

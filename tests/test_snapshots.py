@@ -61,7 +61,9 @@ def test_models_policy_and_sampler_continue_bit_for_bit(pendulum, path):
         values = [model.get_param_values() for model in models]
         return paths, fits, values, sampler.policy.get_action(np.ones(3))
 
-    np.testing.assert_equal(continued_elsewhere((sampler, models), go_on, path), go_on((sampler, models)))
+    np.testing.assert_equal(
+        continued_elsewhere((sampler, models), go_on, path), go_on((sampler, models))
+    )
 
 
 def test_environments_continue_bit_for_bit_from_mid_episode(path):
@@ -87,7 +89,9 @@ def test_environments_continue_bit_for_bit_from_mid_episode(path):
     envs[-1].render()
     go_on((envs, samplers), steps=7)
 
-    np.testing.assert_equal(continued_elsewhere((envs, samplers), go_on, path), go_on((envs, samplers)))
+    np.testing.assert_equal(
+        continued_elsewhere((envs, samplers), go_on, path), go_on((envs, samplers))
+    )
 
 
 def test_plain_pickle_keeps_a_samplers_mujoco_state():
@@ -131,7 +135,8 @@ def test_code_from_the_users_script_travels(tmp_path):
         env = gym.make("Mine-v0")
         model = tfrl.MLPDynamics(env, network=Net(5))
         model.fit(tfrl.Sampler(env, None, 5, 3).obtain_samples(random=True), epochs=2)
-        policy = tfrl.MPCController(env, model, reward_fn=tf.function(lambda o, a, n: bend(n[:, 0])))
+        reward = tf.function(lambda obs, action, next_obs: bend(next_obs[:, 0]))
+        policy = tfrl.MPCController(env, model, reward_fn=reward)
         print(tfrl.evaluate(policy))
         tfrl.save(policy, "policy.pkl")
         """,
@@ -145,6 +150,34 @@ def test_a_model_that_a_function_closes_over_stays_shared(path):
     tfrl.save((model, lambda: model), path)
     loaded, closure = tfrl.load(path)
     assert closure() is loaded is not model
+
+
+def test_a_subclassed_keras_model_keeps_arguments_that_differ_from_the_defaults(path):
+    class Net(keras.Model):
+        def __init__(self, gain=1.0, depth=1):
+            super().__init__()
+            self._gain, self.head = gain, None
+            self.body = [keras.layers.Dense(2, "tanh") for _ in range(depth)]
+            self.drop = keras.layers.Dropout(0.2)
+
+        def build(self, shape):
+            self.head = keras.layers.Dense(1)
+
+        def call(self, x, training=False):
+            for layer in self.body:
+                x = layer(x)
+            return self._gain * self.head(self.drop(x, training=training))
+
+    network, data = Net(gain=3.0, depth=2), np.random.default_rng(0).normal(size=(3, 40, 1))
+    network.compile(loss="mse")
+    network.fit(np.zeros((4, 2)), np.zeros((4, 1)), validation_split=0.5, verbose=0)
+    model = tfrl.MLPDynamics(Point(), network=network, batch_size=8)
+    model.fit(*data, epochs=1)
+    tfrl.save(model, path)
+    loaded = tfrl.load(path)
+
+    assert loaded.fit(*data, epochs=1) == model.fit(*data, epochs=1)
+    np.testing.assert_array_equal(loaded.predict(*data[:2]), model.predict(*data[:2]))
 
 
 def test_a_keras_model_that_would_not_load_is_refused_when_saving(path):

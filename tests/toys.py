@@ -101,6 +101,4 @@ gym.register("ToyPoint-v0", "toys:Point", max_episode_steps=10)
 gym.register("ToyCountdown-v0", "toys:Countdown")
 gym.register("ToyNaN-v0", "toys:Faulty", kwargs={"fault": "nan"}, disable_env_checker=True)
 gym.register("ToyUnbounded-v0", "toys:Point", kwargs={"low": [-np.inf], "high": [np.inf]})
-gym.register(
-    "ToyMulti-v0", "toys:Point", kwargs={"action_space": gym.spaces.MultiDiscrete([2, 2])}
-)
+gym.register("ToyMulti-v0", "toys:Point", kwargs={"action_space": gym.spaces.MultiDiscrete([2, 2])})

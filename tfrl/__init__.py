@@ -7,7 +7,7 @@ first use, so that `--help` and environment workers never import TensorFlow.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from tfrl.version import __version__ as __version__
 
 _EXPORTS = {
     "DynamicsEnsemble": "models.ensemble",

@@ -5,7 +5,6 @@ import contextlib
 import importlib
 import json
 import pkgutil
-import statistics
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -60,6 +59,8 @@ def _train(options: argparse.Namespace) -> None:
 
 
 def _evaluate(options: argparse.Namespace) -> None:
+    import numpy as np
+
     from tfrl import checks
     from tfrl.training import run_folder, video
 
@@ -85,9 +86,7 @@ def _evaluate(options: argparse.Namespace) -> None:
         print(json.dumps({"mean_return": result.mean_return, **vars(result)}))
         return
     print(f"Mean return: {result.mean_return:.1f}")
-    print(
-        f"Episodes: {len(result.returns)}, standard deviation {statistics.pstdev(result.returns):.1f}"
-    )
+    print(f"Standard deviation: {np.std(result.returns):.1f} over {options.episodes} episodes")
     if options.video:
         print(f"Wrote {options.video}")
 

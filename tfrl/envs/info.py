@@ -108,7 +108,8 @@ def _spec(env: gym.Env) -> dict[str, Any] | None:
     spec = env.unwrapped.spec
     if spec is None:
         return None
-    wrappers, limits = [], []
+    wrappers: list[tuple[type, dict[str, Any]]] = []
+    limits = []
     for layer in list(layers(env))[-2::-1]:
         if isinstance(layer, gym.wrappers.TimeLimit):
             limits.append(layer._max_episode_steps)

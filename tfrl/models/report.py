@@ -73,7 +73,8 @@ def model_report(model: Dynamics, paths: Sequence[Episode], horizon: int = 20) -
         changes = (next_obs != obs).any(axis=0)
         distance = np.abs(2 * quantile[:, changes if changes.any() else slice(None)] - 1)
         coverage = (distance.reshape(-1, 1) <= _LEVELS).mean(axis=0)
-    error, baseline = [], []
+    error: list[float] = []
+    baseline: list[float] = []
     for ahead in range(min(horizon, remaining[starts].max())):
         inside = remaining[starts] > ahead
         truth = next_obs[starts[inside] + ahead]

@@ -48,7 +48,9 @@ class CEM:
                 failed | tf.reduce_any(tf.math.is_inf(scores), axis=1),
             )
 
-        variance = tf.broadcast_to(tf.square(self.initial_std * (bounds.high - bounds.low)), start.shape)
+        variance = tf.broadcast_to(
+            tf.square(self.initial_std * (bounds.high - bounds.low)), start.shape
+        )
         first = (start, variance, start, tf.fill([envs], -float("inf")), tf.fill([envs], False))
         mean, _, best, score, failed = tf.while_loop(self._unfinished, iterate, (0, first))[1]
         # The mean itself is never scored, and may lie in a gap where rollouts fail.

@@ -57,7 +57,7 @@ class Policy(Serializable, abc.ABC):
         flags = np.asarray(dones, bool).reshape(-1)
         if len(flags) != self._held_rows:
             raise InputError(
-                f"dones must have a flag for each of {self._held_rows} environments, got {len(flags)}"
+                f"dones needs a flag for each of {self._held_rows} environments, got {len(flags)}"
             )
         self._held = trees.replace_rows(self._held, self.initial_state(len(flags)), flags)
 

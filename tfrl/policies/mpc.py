@@ -110,7 +110,12 @@ class MPCController(Policy):
             self._planner = planner
         elif use_cem:
             elites = max(1, math.floor(percent_elites * n_candidates + 1e-9))
-            self._planner = CEM(candidates=n_candidates, elites=elites, iterations=num_cem_iters, initial_std=initial_std)
+            self._planner = CEM(
+                candidates=n_candidates,
+                elites=elites,
+                iterations=num_cem_iters,
+                initial_std=initial_std,
+            )
         else:
             self._planner = RandomShooting(candidates=n_candidates)
         self._middle = (self._coder.low + self._coder.high) / 2

@@ -79,7 +79,9 @@ class World:
         return score
 
 
-def build(env: EnvInfo, dynamics: Any, reward: Any, termination: Any, novelty_penalty: float) -> World:
+def build(
+    env: EnvInfo, dynamics: Any, reward: Any, termination: Any, novelty_penalty: float
+) -> World:
     """Check models or users' functions against `env`, and join them."""
     if isinstance(dynamics, Dynamics):
         env.require_same_spaces(dynamics._env, "env", "dynamics_model")
@@ -87,7 +89,9 @@ def build(env: EnvInfo, dynamics: Any, reward: Any, termination: Any, novelty_pe
     else:
         step, members, hidden_size = _step_of_function(env, dynamics), 1, 0
     pay = _outcome(env, "reward", reward, RewardModel)
-    if novelty_penalty and not (isinstance(dynamics, Dynamics) and dynamics._config.normalize_input):
+    if novelty_penalty and not (
+        isinstance(dynamics, Dynamics) and dynamics._config.normalize_input
+    ):
         raise InputError(
             "novelty_penalty needs the statistics of the training data: use a tfrl dynamics model "
             "with normalize_input=True"
@@ -97,7 +101,7 @@ def build(env: EnvInfo, dynamics: Any, reward: Any, termination: Any, novelty_pe
         return pay(obs, actions, next_obs) - novelty_penalty * dynamics._novelty(next_obs)
 
     return World(
-        step=step,  # type: ignore[arg-type]
+        step=step,
         members=members,
         hidden_size=hidden_size,
         reward=penalised if novelty_penalty else pay,

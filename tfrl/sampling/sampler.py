@@ -54,7 +54,8 @@ class Sampler(Serializable):
         env = EnvSource.of(env)
         env.info.require_suits(policy)
         self.quick_init(locals())
-        self.policy, self.total_timesteps_sampled = policy, 0
+        self.policy: Any = policy
+        self.total_timesteps_sampled = 0
         self._source, self._count, self._limit = env, num_rollouts, max_path_length
         self._n_parallel = min(n_parallel, num_rollouts)
         self._action_space = copy.deepcopy(env.info.action_space)

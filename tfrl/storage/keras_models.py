@@ -1,5 +1,6 @@
 """Pickling of users' Keras models and `tf.function`s, which need not be registered with Keras."""
 
+import functools
 import sys
 import warnings
 from collections.abc import Callable
@@ -24,6 +25,11 @@ def reduce(obj: Any) -> Any:
         return None
     import keras
 
+    if _is_plain_subclass(obj):
+        internal = _keras_attributes()
+        attributes = {k: _untracked(v) for k, v in vars(obj).items() if k not in internal}
+        base = {"name": obj.name, "trainable": obj.trainable, "dtype": obj.dtype_policy.name}
+        return rebuild_subclass, (type(obj), base, attributes, list(obj._layers), obj.built)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -60,6 +66,61 @@ def rebuild_model(config: Any, custom_objects: dict[str, Any], values: list[np.n
     for variable, value in zip(model.variables, values, strict=True):
         variable.assign(value)
     return model
+
+
+def rebuild_subclass(
+    cls: Any, base: dict[str, Any], attributes: dict[str, Any], layers: list[Any], built: bool
+) -> Any:
+    """Put a subclassed model together from its layers, without calling its constructor."""
+    import keras
+
+    model = cls.__new__(cls)
+    keras.Model.__init__(model, **base)
+    for name, value in attributes.items():
+        setattr(model, name, value)
+    model._layers[:] = layers  # Their order is that of the variables.
+    model.built = built
+    return model
+
+
+def _is_plain_subclass(obj: Any) -> bool:
+    """Whether `obj` is a model that only holds layers, and has no `get_config` of its own.
+
+    Keras cannot rebuild these: it records the defaults of their arguments, not the values given.
+    """
+    import keras
+
+    return (
+        isinstance(obj, keras.Model)
+        and type(obj).get_config is keras.Model.get_config
+        and not isinstance(obj, keras.Function)
+        and not (obj._trainable_variables or obj._non_trainable_variables or obj._seed_generators)
+    )
+
+
+@functools.cache
+def _keras_attributes() -> set[str]:
+    """The attributes that Keras itself puts on a model."""
+    import keras
+
+    class Blank(keras.Model):
+        def call(self, x: Any) -> Any:
+            return x
+
+    blank = Blank()
+    blank(np.zeros((1, 1)))
+    blank.compile(loss="mse")
+    return {*vars(blank), "history", "stop_evaluating", "stop_predicting", "_initial_epoch"}
+
+
+def _untracked(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_untracked(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _untracked(item) for key, item in value.items()}
+    if isinstance(value, tuple) and not hasattr(value, "_fields"):
+        return tuple(map(_untracked, value))
+    return value
 
 
 def _custom_objects(model: Any) -> dict[str, Any]:

@@ -25,6 +25,7 @@ ADDRESSES = {
     "Serializable": "tfrl.serializable:Serializable",
     "TerminationModel": "tfrl.models.outcomes:TerminationModel",
     "keras_model": "tfrl.storage.keras_models:rebuild_model",
+    "keras_subclass": "tfrl.storage.keras_models:rebuild_subclass",
     "mujoco_env": "tfrl.storage.environments:rebuild_mujoco",
     "set_attributes": "tfrl.storage.environments:set_attributes",
     "tf_function": "tfrl.storage.keras_models:rebuild_function",

@@ -5,7 +5,7 @@ import functools
 import importlib.metadata
 import platform
 
-import tfrl
+from tfrl.version import __version__
 
 _LIBRARIES = (
     "tensorflow",
@@ -21,7 +21,7 @@ _LIBRARIES = (
 @functools.cache
 def versions() -> dict[str, str]:
     """Those of tfrl, Python and the installed libraries that results depend on."""
-    found = {"tfrl": tfrl.__version__, "python": platform.python_version()}
+    found = {"tfrl": __version__, "python": platform.python_version()}
     for name in _LIBRARIES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             found[name] = importlib.metadata.version(name)

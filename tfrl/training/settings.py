@@ -23,7 +23,7 @@ def describe(value: Any) -> Any:
         return describe(value.tolist())
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
-    if isinstance(value, float) and not np.isfinite(value) or isinstance(value, gym.Space):
+    if (isinstance(value, float) and not np.isfinite(value)) or isinstance(value, gym.Space):
         return str(value)
     if value is None or isinstance(value, str | int | float):
         return value

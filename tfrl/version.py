@@ -1,0 +1,3 @@
+"""The version of tfrl."""
+
+__version__ = "0.1.0"
