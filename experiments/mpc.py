@@ -1,6 +1,7 @@
 """Model-based control: collect data, fit a dynamics model, plan through it, and repeat."""
 
 import dataclasses
+import warnings
 from pathlib import Path
 from typing import Any, Literal
 
@@ -95,12 +96,11 @@ class Settings:
     """Rollouts of each plan, rounded up to a multiple of the ensemble's members."""
     discount: float = 1.0
 
-    def resolved(self) -> "Settings":
-        """These settings, with those left at None filled in."""
-        name = self.env.split(":")[-1].replace("/", "-")
+    def resolved(self, env_id: str) -> "Settings":
+        """These settings, with those left at None filled in for the registered `env_id`."""
         defaults = dict(DEFAULTS)
-        defaults["run_dir"] = Path("runs", f"mpc-{name}-{self.seed}")
-        for key in (self.model, self.planner, self.env):
+        defaults["run_dir"] = Path("runs", f"mpc-{env_id.replace('/', '-')}-{self.seed}")
+        for key in (self.model, self.planner, env_id):
             defaults |= PRESETS.get(key, {})
         return dataclasses.replace(
             self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
@@ -171,12 +171,12 @@ def main(settings: Settings) -> None:
     from tfrl.envs.make import make_for_planning
 
     checks.integers(0, seed=settings.seed)
-    settings = settings.resolved()
-    recorded = dataclasses.asdict(settings)
-    steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
     with make_for_planning(settings.env) as env:
+        settings = settings.resolved(env.unwrapped.spec.id if env.unwrapped.spec else settings.env)
+        recorded = dataclasses.asdict(settings)
+        steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
         agent = build_agent(settings, env)
-        tfrl.train(
+        episodes = tfrl.train(
             agent,
             env,
             steps,
@@ -184,6 +184,12 @@ def main(settings: Settings) -> None:
             seed=settings.seed,
             max_path_length=settings.max_path_length,
             settings=recorded,
+        )
+    if not episodes or episodes[-1]["step"] < (settings.random_steps or settings.refit_steps):
+        warnings.warn(
+            "the policy is untrained, because the first fit waits for an episode to end after "
+            "--random-steps. Raise --steps, or start a run with a shorter --max-path-length",
+            stacklevel=1,
         )
     if agent.report is not None:
         agent.report.plot(run_dir / "model_report.png")

@@ -59,6 +59,12 @@ def test_info_plot_and_help_need_no_tensorflow(run, tmp_path):
     assert "<svg" in (tmp_path / "curves.svg").read_text()
 
 
+def test_an_untrained_policy_is_pointed_out_and_presets_follow_the_real_id(tmp_path, capsys):
+    main(["train", "mpc", "--env=gymnasium:CartPole-v1", "--steps=30", f"--run-dir={tmp_path}"])
+    assert "warning: the policy is untrained" in capsys.readouterr().err
+    assert json.loads((tmp_path / "config.json").read_text())["novelty_penalty"] > 0
+
+
 def test_a_changed_flag_is_refused_by_name(run, capsys):
     flags = [*QUICK, "--max-path-length", 50, "--run-dir", run, "--discount", 0.9]
     assert "discount (was 1.0, now 0.9)" in fails(capsys, "train", "mpc", *flags)

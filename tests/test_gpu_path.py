@@ -14,7 +14,7 @@ def test_a_visible_gpu_gets_memory_growth_and_is_named(monkeypatch):
     monkeypatch.setattr(experimental, "set_memory_growth", lambda *args: grown.append(args))
     monkeypatch.setattr(experimental, "get_device_details", lambda _: {"device_name": "Mock"})
 
-    device.prepare.__wrapped__()
+    device.allow_memory_growth()
 
     assert grown == [(gpu, True)]
     assert device.describe() == "GPU (Mock)"

@@ -302,6 +302,11 @@ def test_bad_settings_are_refused_at_construction(settings, message):
         controller(**settings)
 
 
+def test_a_compiled_model_cannot_be_swapped_unnoticed():
+    with pytest.raises(AttributeError):
+        controller().dynamics_model = tf.subtract
+
+
 def test_a_model_of_another_environment_is_refused(pendulum):
     with pytest.raises(ValueError, match="same environment"):
         tfrl.MPCController(pendulum, tfrl.MLPDynamics(Point(), hidden_sizes=()))

@@ -145,6 +145,18 @@ def test_an_environments_error_arrives_with_its_traceback(n_parallel):
     assert 'toys.py", line' in text and 'raise KeyError("the gearbox fell off")' in text
 
 
+def test_workers_know_an_id_that_only_the_script_registered():
+    gym.register("OnlyHere-v0", toys.Countdown)
+    np.testing.assert_equal(
+        sample(lambda: gym.make("OnlyHere-v0"), n_parallel=2), sample(toys.Countdown)
+    )
+
+
+def test_get_action_takes_a_tuple_observation():
+    assert toys.Clock().get_action((14, 10, 0))[1] == {"age": 0}
+    assert toys.Clock().get_actions((np.zeros(5), np.zeros(5)))[0].shape == (5, 1)
+
+
 def test_a_crashed_worker_is_reported():
     with pytest.raises(RuntimeError, match=r"worker process died \(exit codes \[3"):
         sample(toys.Faulty("exit"), n_parallel=2)

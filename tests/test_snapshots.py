@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 import pytest
 import tensorflow as tf
+from gymnasium.envs.mujoco.inverted_pendulum_v5 import InvertedPendulumEnv
 from helpers import script
 from toys import Clock, Point
 
@@ -145,11 +146,11 @@ def test_code_from_the_users_script_travels(tmp_path):
     assert saved.strip() == repr(tfrl.evaluate(tfrl.load(tmp_path / "policy.pkl")))
 
 
-def test_a_model_that_a_function_closes_over_stays_shared(path):
-    model = tfrl.MLPDynamics(Point(), **TINY)
-    tfrl.save((model, lambda: model), path)
-    loaded, closure = tfrl.load(path)
-    assert closure() is loaded is not model
+def test_what_a_function_closes_over_stays_shared(path):
+    shared = (tfrl.MLPDynamics(Point(), **TINY), tf.Variable(1.0))
+    tfrl.save((*shared, lambda: shared), path)
+    model, variable, closure = tfrl.load(path)
+    assert closure()[0] is model and closure()[1] is variable
 
 
 def test_a_subclassed_keras_model_keeps_arguments_that_differ_from_the_defaults(path):
@@ -178,6 +179,86 @@ def test_a_subclassed_keras_model_keeps_arguments_that_differ_from_the_defaults(
 
     assert loaded.fit(*data, epochs=1) == model.fit(*data, epochs=1)
     np.testing.assert_array_equal(loaded.predict(*data[:2]), model.predict(*data[:2]))
+
+
+class Doubting(keras.layers.Dropout):
+    def call(self, x):
+        return super().call(x, training=True)
+
+
+def test_a_functional_keras_model_is_saved_whole_and_left_as_it_was(path):
+    scaler, x = keras.layers.Normalization(), np.float32([[1, 5], [4, -3]])
+    scaler.adapt(x)
+    inputs = keras.Input((2,))
+    network = keras.Model(inputs, keras.layers.Dense(1)(Doubting(0.5)(scaler(inputs))))
+    model = tfrl.MLPDynamics(Point(), network=network)
+    before = [variable.numpy() for variable in network.variables]
+
+    tfrl.save(model, path)
+
+    np.testing.assert_equal([variable.numpy() for variable in network.variables], before)
+    obs, actions = np.split(np.tile(x, (10, 1)), 2, axis=1)
+    expected = obs + network(np.tile(x, (10, 1)))
+    np.testing.assert_allclose(tfrl.load(path).predict(obs, actions), expected, rtol=1e-6)
+
+
+def test_keras_models_that_would_stop_sharing_weights_are_refused(path):
+    trunk, inputs = keras.layers.Dense(2), keras.Input((2,))
+    with pytest.raises(ValueError, match="share weights"):
+        tfrl.save([keras.Model(inputs, trunk(inputs)) for _ in range(2)], path)
+
+
+def test_a_policys_own_network_and_variables_are_saved(path):
+    class Mine(tfrl.Policy):
+        def __init__(self):
+            self.quick_init(locals())
+            super().__init__()
+            self.nets = [keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])]
+            self.gain = tf.Variable(1.0)
+
+        def act(self, obs, state, *, deterministic=False):
+            return (self.gain * self.nets[0](obs)).numpy(), state, {}
+
+    policy = Mine()
+    policy.gain.assign(3.0)
+    tfrl.save(policy, path)
+    assert list(policy.get_params()) == ["nets/0/0", "nets/0/1", "gain"]
+    assert tfrl.load(path).get_action([0.5]) == policy.get_action([0.5])
+
+
+def test_a_policy_assigned_to_a_sampler_is_the_one_saved(path):
+    sampler = tfrl.Sampler(Point(), None, 1, 5)
+    sampler.policy = Clock()
+    sampler.step()
+    tfrl.save(sampler, path)
+    np.testing.assert_equal(tfrl.load(path).obtain_samples(), sampler.obtain_samples())
+
+
+def test_a_subclass_of_a_mujoco_environment_continues(path):
+    class Heavy(InvertedPendulumEnv):
+        def __init__(self, mass):
+            super().__init__()
+            self.model.body_mass[1] = mass
+
+    env = Heavy(40.0)
+    env.reset(seed=0)
+    env.step(np.ones(1))
+    tfrl.save(env, path)
+    np.testing.assert_equal(tfrl.load(path).step(np.ones(1)), env.step(np.ones(1)))
+
+
+def test_a_traced_method_is_saved_with_its_object(path):
+    class Task:
+        goal = 0.0
+
+        @tf.function(autograph=False)
+        def pay(self, obs, action, next_obs):
+            return -tf.abs(next_obs[:, 0] - self.goal)
+
+    task = Task()
+    task.goal = 0.5
+    tfrl.save(tfrl.MPCController(Point(), tf.add, reward_fn=task.pay, horizon=1, seed=0), path)
+    assert tfrl.load(path).get_action([0.0])[0] == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_keras_model_that_would_not_load_is_refused_when_saving(path):

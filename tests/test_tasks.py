@@ -114,6 +114,23 @@ def test_an_environments_own_reward_is_kept_without_its_simulator():
     assert pickle.loads(data).get_action([0.0])[0] == pytest.approx(0.25, abs=0.01)
 
 
-def test_a_reward_that_reads_changing_attributes_is_refused():
+class Restless(Seeker):
+    def __init__(self):
+        super().__init__()
+        self.goal = tf.Variable(0.0)
+
+    def step(self, action):
+        self.goal.assign_add(1.0)
+        return super().step(action)
+
+
+@pytest.mark.parametrize("make", [lambda: Seeker(wanders=True), Restless])
+def test_a_reward_that_reads_changing_attributes_is_refused(make):
     with pytest.raises(ValueError, match="self.goal.*put it in the observation"):
-        tfrl.MPCController(Seeker(wanders=True), tf.add)
+        tfrl.MPCController(make(), tf.add)
+
+
+def test_an_edited_threshold_is_noticed():
+    env = gym.make("CartPole-v1")
+    env.unwrapped.x_threshold = 1.0
+    assert not tasks.is_known(env, "termination")

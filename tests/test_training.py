@@ -105,6 +105,7 @@ def test_fewer_steps_lose_nothing_and_lost_outputs_are_rewritten(tmp_path):
         ({"horizon": 3}, {}, r"policy.horizon \(was 2, now 3\)"),
         ({}, {"seed": 5}, r"seed \(was 0, now 5\)"),
         ({}, {"env": gym.make(ENV, size=1)}, "kwargs.size"),
+        ({}, {"env": gym.wrappers.NormalizeReward(gym.make(ENV))}, "wrappers"),
     ],
 )
 def test_other_settings_are_refused_by_name(run, settings, options, message):
@@ -127,6 +128,15 @@ def test_files_that_cannot_be_resumed_stay_intact(name, data, message, tmp_path)
     with pytest.raises(ValueError, match=message):
         train(make_agent(), 5, tmp_path)
     assert {k: v for k, v in contents(tmp_path).items() if k != ".lock"} == {name: data}
+
+
+def test_resuming_in_an_edited_environment_warns(tmp_path):
+    env = toys.Point()
+    env.mass = 1
+    train(make_agent(), 2, tmp_path, env=env)
+    env.mass = 2
+    with pytest.warns(UserWarning, match=r"saved environment.*Point.mass \(was 1, now 2\)"):
+        train(make_agent(), 4, tmp_path, env=env)
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
@@ -168,6 +178,7 @@ def test_evaluation_depends_on_its_seed_alone_and_leaves_the_policy(run):
     np.testing.assert_equal(policy.get_state(), before)
 
     policy.get_action([0.0])
+    assert tfrl.evaluate(run[1], episodes=3, seed=1) == first
     assert tfrl.evaluate(policy, episodes=3, seed=1) == first != tfrl.evaluate(policy, None, 3)
 
 
@@ -180,6 +191,7 @@ def test_evaluation_counts_every_episode_once_and_ends_endless_ones():
 
 def test_evaluation_rebuilds_arguments_wrappers_and_time_limit():
     env = gym.wrappers.RescaleAction(gym.make("Pendulum-v1", g=2.0, max_episode_steps=6), 0.0, 9.0)
+    env.unwrapped.m = 3.0
     policy = make_agent(env=env).policy
     assert tfrl.evaluate(policy, episodes=2) == tfrl.evaluate(policy, env, episodes=2)
 
@@ -189,6 +201,8 @@ def test_evaluation_rebuilds_arguments_wrappers_and_time_limit():
     [
         (toys.Point(), None, "cannot be made again"),
         (gym.wrappers.NormalizeObservation(gym.make(ENV)), None, "cannot be made again"),
+        (gym.wrappers.NormalizeObservation(gym.make(ENV)), ENV, "wrapper NormalizeObservation"),
+        (toys.Point(high=[5.0]), gym.make(ENV), "the policy has the action_space"),
         (gym.make(ENV), "CartPole-v1", "the policy has the observation_space"),
     ],
 )

@@ -1,7 +1,6 @@
 """Where TensorFlow runs. It places work on a visible GPU by itself."""
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -9,8 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 
-@functools.cache
-def prepare() -> None:
+def allow_memory_growth() -> None:
     """Have GPUs take memory as needed, so that several runs can share a card."""
     for gpu in tf.config.list_physical_devices("GPU"):
         # Too late if the user's program has set the card up already; its choice then stands.
@@ -53,3 +51,6 @@ def describe() -> str:
         name = tf.config.experimental.get_device_details(gpus[0]).get("device_name", gpus[0].name)
         return f"GPU ({name})"
     return f"CPU (threads: {threads()})"
+
+
+allow_memory_growth()  # On import, because it must precede the first tensor.

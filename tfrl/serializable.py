@@ -15,9 +15,9 @@ from tfrl.storage import codec, keras_models
 class Serializable(codec.Shared):
     """Base of models, policies, agents and samplers.
 
-    A subclass calls `self.quick_init(locals())` in its constructor. It lists its variables in
-    `get_params`, and adds anything else that changes to `get_state` and `set_state`. Constructor
-    arguments are pickled by reference, so a model that two objects share stays shared.
+    A subclass calls `self.quick_init(locals())` in its constructor. The variables and Keras
+    models that it builds there are saved. It adds anything else that changes to `get_state` and
+    `set_state`. Constructor arguments are pickled by reference, so a shared model stays shared.
     """
 
     _init_args: dict[str, Any]
@@ -37,12 +37,11 @@ class Serializable(codec.Shared):
         self._init_args = {name: locals_[name] for name in names}
 
     def get_params(self) -> dict[str, Any]:
-        """Variables by name. Those of a model given as an argument are named `argument/name`."""
-        return {
-            f"{argument}/{name}": variable
-            for argument, value in getattr(self, "_init_args", {}).items()
-            for name, variable in _params_of(value).items()
-        }
+        """Variables by name: those of the arguments, then those of attributes, as `owner/name`."""
+        params = self._argument_params()
+        listed = set(map(id, params.values()))
+        attributes = {name: value for name, value in vars(self).items() if name != "_init_args"}
+        return params | {n: v for n, v in _params_of(attributes).items() if id(v) not in listed}
 
     def get_param_values(self) -> dict[str, np.ndarray]:
         """NumPy copies of `get_params()`."""
@@ -99,9 +98,12 @@ class Serializable(codec.Shared):
         self._construct(record["init_args"])
         self.set_state(record["state"])
 
+    def _argument_params(self) -> dict[str, Any]:
+        return _params_of(getattr(self, "_init_args", {}))
+
     def _own_params(self) -> dict[str, Any]:
         """The variables that no constructor argument saves already."""
-        inherited = {id(variable) for variable in Serializable.get_params(self).values()}
+        inherited = {id(variable) for variable in self._argument_params().values()}
         return {name: v for name, v in self.get_params().items() if id(v) not in inherited}
 
     def _construct(self, arguments: Mapping[str, Any]) -> None:
@@ -134,7 +136,9 @@ def restore(target: Any, source: Any) -> None:
             restore(part, parts[name])
         target.set_state(source.get_state())
     elif keras_models.is_model(target):
-        assign(_params_of(target), {name: _read(v) for name, v in _params_of(source).items()})
+        restore(target.variables, source.variables)
+    elif keras_models.is_variable(target):
+        target.assign(_read(source))
     elif isinstance(target, list | tuple) and isinstance(source, list | tuple):
         for part, saved in zip(target, source, strict=True):
             restore(part, saved)
@@ -170,8 +174,16 @@ def _params_of(value: Any) -> dict[str, Any]:
         return value.get_params()
     if keras_models.is_model(value):
         # Keras numbers layers by a global counter, so only positions repeat between processes.
-        return {str(index): variable for index, variable in enumerate(value.variables)}
-    return {}
+        value = value.variables
+    if isinstance(value, list | tuple):
+        value = dict(enumerate(value))
+    params = {}
+    for owner, part in value.items() if isinstance(value, dict) else ():
+        if keras_models.is_variable(part):
+            params[str(owner)] = part
+        else:
+            params |= {f"{owner}/{name}": variable for name, variable in _params_of(part).items()}
+    return params
 
 
 def _read(variable: Any) -> np.ndarray:

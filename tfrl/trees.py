@@ -46,4 +46,6 @@ def length(tree: Any) -> int:
     """The size of the first axis."""
     if isinstance(tree, Mapping):
         return length(next(iter(tree.values())))
+    if isinstance(tree, tuple) and isinstance(tree[0], np.ndarray):
+        return len(tree[0])
     return len(tree)

@@ -48,13 +48,17 @@ class MPCAgent(Serializable):
             raise InputError(f"policy must be a tfrl.MPCController, got {policy!r}")
         checks.integers(0, random_steps=random_steps)
         checks.integers(1, refit_steps=refit_steps, epochs=epochs)
-        self.policy = policy
+        self._policy = policy
         self.report: ModelReport | None = None
         self._random_steps, self._refit_steps, self._epochs = random_steps, refit_steps, epochs
         self._rng = checks.generator(seed)
         self._action_space = copy.deepcopy(policy._env.action_space)
         self._pending: list[Episode] = []
         self._fits = 0
+
+    @property
+    def policy(self) -> MPCController:
+        return self._policy
 
     def initial_state(self, n: int) -> PolicyState:
         return self.policy.initial_state(n)

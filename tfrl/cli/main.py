@@ -72,10 +72,8 @@ def _evaluate(options: argparse.Namespace) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # Some environments print.
         saved = tfrl.load(run_folder.snapshot_at(options.path))
         saved = saved.get("agent", saved) if isinstance(saved, dict) else saved
-        while hasattr(saved, "policy"):  # An agent or a sampler.
-            saved = saved.policy
         result = tfrl.evaluate(
-            saved,
+            saved.policy if isinstance(saved, tfrl.Sampler) else saved,
             options.env,
             options.episodes,
             seed=options.seed,

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfrl import device
 from tfrl.errors import InputError, brief
-from tfrl.storage import codec
+from tfrl.storage import codec, keras_models
 
 
 def examples(observation_space: gym.Space, action_space: gym.Space) -> tuple[Any, Any, Any]:
@@ -49,7 +49,7 @@ def require_compilable(
 
 def detach(env: gym.Env, name: str) -> Callable[..., Any]:
     """The method `name` of `env`, bound to a stand-in that has only the attributes it reads."""
-    method = getattr(env, name)
+    method = keras_models.untraced(getattr(env, name))
     label = f"{type(env).__name__}.{name}"
     inputs = examples(env.observation_space, env.action_space)
     require_compilable(label, method, inputs, ())
@@ -66,8 +66,8 @@ def detach(env: gym.Env, name: str) -> Callable[..., Any]:
     method.__func__(spy, *inputs)
     kept = {key: value for key, value in vars(env).items() if key in read}
     _require_constant(env, label, kept)
-    if "data" in kept or "model" in kept:  # A MuJoCo environment pickles only as a whole.
-        return method
+    if "mujoco_renderer" in vars(env) and kept.keys() & {"data", "model"}:
+        return method  # A simulator pickles only as a whole.
     stand_in = object.__new__(type(env))
     vars(stand_in).update(kept)
     return types.MethodType(method.__func__, stand_in)
@@ -75,20 +75,28 @@ def detach(env: gym.Env, name: str) -> Callable[..., Any]:
 
 def _require_constant(env: gym.Env, label: str, attributes: dict[str, Any]) -> None:
     """A compiled plan would go on using the first value of a goal that each reset draws anew."""
-    numeric = [
-        k for k, v in attributes.items() if isinstance(v, int | float | np.ndarray | np.number)
-    ]
+    numbers = {name: found for name, value in attributes.items() if (found := _numbers(value))}
     changed = []
     # Best effort: an environment that cannot be copied is taken on trust.
     with contextlib.suppress(Exception):
-        if numeric:
+        if numbers:
             with contextlib.closing(codec.loads(codec.dumps(env))) as probe:
                 for seed in range(4):
                     probe.reset(seed=seed)
                     probe.step(probe.action_space.sample())
-                    changed += [k for k in numeric if np.any(vars(probe)[k] != attributes[k])]
+                    changed += [k for k in numbers if _numbers(vars(probe)[k]) != numbers[k]]
     if changed:
         raise InputError(
             f"{label} reads self.{changed[0]}, which changes as the environment runs, and a "
             "compiled plan would keep its first value: put it in the observation"
         )
+
+
+def _numbers(value: Any) -> list[bytes]:
+    """The numbers, arrays, tensors and variables in a nest, in a form that can be compared."""
+    leaves = (x.numpy() if hasattr(x, "numpy") else x for x in tf.nest.flatten(value))
+    return [
+        np.asarray(x).tobytes()
+        for x in leaves
+        if isinstance(x, int | float | np.ndarray | np.number)
+    ]

@@ -5,6 +5,7 @@ import pkgutil
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from tfrl.envs.make import make
 from tfrl.envs.wrappers import layers
@@ -28,8 +29,11 @@ _WITHOUT_ARGUMENTS = tuple(
 class EnvInfo(Serializable):
     """An environment's spaces, how to make it again, and its reward and termination if needed.
 
-    `spec` holds `id`, `entry_point`, `kwargs`, `max_episode_steps` and `wrappers`, a list of
-    `(class, kwargs)` from the inside out. It is `None` where the environment cannot be remade.
+    Args:
+        spec: `id`, `entry_point`, `kwargs` and `max_episode_steps`; `None` if it is not registered.
+        wrappers: `(class, kwargs)` from the inside out, or `(name, None)` for one that cannot be
+            made again.
+        attributes: the numbers that it holds, which a user may have edited after making it.
     """
 
     def __init__(
@@ -37,12 +41,15 @@ class EnvInfo(Serializable):
         observation_space: gym.Space,
         action_space: gym.Space,
         spec: dict[str, Any] | None,
+        wrappers: list[tuple[Any, dict[str, Any] | None]],
+        attributes: dict[str, float],
         reward: TransitionFn | None = None,
         termination: TransitionFn | None = None,
     ) -> None:
         self.quick_init(locals())
         self.observation_space, self.action_space = observation_space, action_space
-        self.spec, self.reward, self.termination = spec, reward, termination
+        self.spec, self.wrappers, self.attributes = spec, wrappers, attributes
+        self.reward, self.termination = reward, termination
 
     @classmethod
     def of(cls, env: "gym.Env | EnvInfo") -> "EnvInfo":
@@ -54,25 +61,34 @@ class EnvInfo(Serializable):
                 f"env must be a single Gymnasium environment, such as gym.make('Pendulum-v1'), "
                 f"got {env!r}"
             )
-        return cls(
-            copy.deepcopy(env.observation_space), copy.deepcopy(env.action_space), _spec(env)
-        )
+        spaces = copy.deepcopy((env.observation_space, env.action_space))
+        return cls(*spaces, _spec(env), _wrappers(env), numbers_of(env.unwrapped))
+
+    @property
+    def can_make(self) -> bool:
+        """Whether `make` works without an id."""
+        return self.spec is not None and all(kwargs is not None for _, kwargs in self.wrappers)
 
     def make(self, env_id: str | None = None, **kwargs: Any) -> gym.Env:
         """A new environment like the one described, or `env_id` inside the same wrappers."""
+        if lost := [name for name, arguments in self.wrappers if arguments is None]:
+            raise InputError(
+                f"the environment cannot be made again, because its wrapper {lost[0]} keeps "
+                "statistics or does not record its arguments (gymnasium.utils."
+                "RecordConstructorArgs): build it yourself, and pass it to tfrl.evaluate"
+            )
         if env_id is not None:
             env = make(env_id, **kwargs)
         elif self.spec is None:
             raise InputError(
-                "the environment cannot be made again, because it is not registered or a wrapper "
-                "does not record its arguments and statistics: pass it yourself (--env module:Id "
-                "on the command line)"
+                "the environment cannot be made again, because it is not registered: pass it "
+                "yourself (--env module:Id on the command line)"
             )
         else:
-            fields = {name: value for name, value in self.spec.items() if name != "wrappers"}
-            env = make(gym.envs.registration.EnvSpec(**fields), **kwargs)
-        for wrapper, arguments in self.spec["wrappers"] if self.spec else ():
-            env = wrapper(env, **arguments)
+            env = make(gym.envs.registration.EnvSpec(**self.spec), **kwargs)
+            vars(env.unwrapped).update(self.attributes)
+        for wrapper, arguments in self.wrappers:
+            env = wrapper(env, **arguments or {})
         return env
 
     def require_suits(self, policy: Any) -> None:
@@ -85,7 +101,10 @@ class EnvInfo(Serializable):
         for kind in ("observation_space", "action_space"):
             a, b = getattr(self, kind), getattr(other, kind)
             boxes = isinstance(a, gym.spaces.Box) and isinstance(b, gym.spaces.Box)
-            if a.shape != b.shape if boxes else a != b:
+            same = a.shape == b.shape if boxes else a == b
+            if same and boxes and kind == "action_space":
+                same = np.allclose([a.low, a.high], [b.low, b.high])
+            if not same:
                 raise InputError(
                     f"{ours} has the {kind} {a}, but {theirs} has {b}: use the same environment "
                     "and wrappers for both"
@@ -100,27 +119,24 @@ def env_of(policy: Any) -> EnvInfo | None:
 
 def path_limit(env: gym.Env) -> int:
     """The environment's time limit, or a default that keeps an endless episode from hanging."""
+    return _time_limit(env) or _DEFAULT_PATH_LENGTH
+
+
+def numbers_of(env: gym.Env) -> dict[str, float]:
+    """The public attributes of one layer that are plain numbers."""
+    public = {name: value for name, value in vars(env).items() if not name.startswith("_")}
+    return {name: value for name, value in public.items() if isinstance(value, int | float)}
+
+
+def _time_limit(env: gym.Env) -> int | None:
     limits = [e._max_episode_steps for e in layers(env) if isinstance(e, gym.wrappers.TimeLimit)]
-    return min(limits, default=_DEFAULT_PATH_LENGTH)
+    return min(limits, default=None)
 
 
 def _spec(env: gym.Env) -> dict[str, Any] | None:
     spec = env.unwrapped.spec
     if spec is None:
         return None
-    wrappers: list[tuple[type, dict[str, Any]]] = []
-    limits = []
-    for layer in list(layers(env))[-2::-1]:
-        if isinstance(layer, gym.wrappers.TimeLimit):
-            limits.append(layer._max_episode_steps)
-        if isinstance(layer, _ADDED_BY_MAKE + _RECORDERS):
-            continue
-        if type(layer).__init__ in _WITHOUT_ARGUMENTS:
-            wrappers.append((type(layer), {}))
-        elif "_saved_kwargs" in vars(layer) and not hasattr(layer, "update_running_mean"):
-            wrappers.append((type(layer), vars(layer)["_saved_kwargs"]))
-        else:
-            return None
     entry_point = spec.entry_point
     if isinstance(entry_point, str) and entry_point.startswith("__main__:"):
         entry_point = pkgutil.resolve_name(entry_point)  # Another process has another __main__.
@@ -128,6 +144,19 @@ def _spec(env: gym.Env) -> dict[str, Any] | None:
         "id": spec.id,
         "entry_point": entry_point,
         "kwargs": {name: value for name, value in spec.kwargs.items() if name != "render_mode"},
-        "max_episode_steps": min(limits, default=None),
-        "wrappers": wrappers,
+        "max_episode_steps": _time_limit(env),
     }
+
+
+def _wrappers(env: gym.Env) -> list[tuple[Any, dict[str, Any] | None]]:
+    wrappers: list[tuple[Any, dict[str, Any] | None]] = []
+    for layer in list(layers(env))[-2::-1]:
+        if isinstance(layer, _ADDED_BY_MAKE + _RECORDERS):
+            continue
+        if type(layer).__init__ in _WITHOUT_ARGUMENTS:
+            wrappers.append((type(layer), {}))
+        elif "_saved_kwargs" in vars(layer) and not hasattr(layer, "update_running_mean"):
+            wrappers.append((type(layer), vars(layer)["_saved_kwargs"]))
+        else:
+            wrappers.append((type(layer).__name__, None))
+    return wrappers

@@ -6,8 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from tfrl.envs.info import EnvInfo, path_limit
+from tfrl.envs.info import EnvInfo, numbers_of, path_limit
 from tfrl.envs.make import make
+from tfrl.envs.wrappers import layers
 from tfrl.errors import InputError, brief
 from tfrl.serializable import Serializable
 from tfrl.storage import codec
@@ -43,7 +44,7 @@ class EnvSource(Serializable):
         try:
             source._original = codec.dumps(env)
         except Exception as error:
-            if source.info.spec is None:
+            if not source.info.can_make:
                 raise InputError(
                     f"cannot copy the environment {env} ({brief(error)}): pass a function that "
                     "makes one in its place"
@@ -52,9 +53,24 @@ class EnvSource(Serializable):
 
     def make(self) -> gym.Env:
         """A new copy."""
-        if self._factory is not None:
+        if self._factory is None:
+            return self.info.make() if self._original is None else codec.loads(self._original)
+        try:
             return self._factory()
-        return self.info.make() if self._original is None else codec.loads(self._original)
+        except gym.error.UnregisteredEnv:
+            if self.info.spec is None:
+                raise
+        gym.register(**self.info.spec)  # The user's script did so, but only in its own process.
+        return self._factory()
+
+    def fingerprint(self) -> dict[str, Any]:
+        """The classes of a copy's layers, and the numbers that they hold after a seeded reset."""
+        with contextlib.closing(self.make()) as env:
+            env.reset(seed=0)
+            recorder = gym.wrappers.RecordEpisodeStatistics  # It holds a clock time.
+            kept = [layer for layer in layers(env) if not isinstance(layer, recorder)]
+            numbers = {type(layer).__name__: numbers_of(layer) for layer in kept}
+            return {"class": type(env.unwrapped).__name__} | numbers
 
     def get_state(self) -> dict[str, Any]:
         return {"original": self._original}

@@ -30,6 +30,13 @@ _HARMLESS = {
     *("render_mode", "width", "height", "camera_id", "camera_name", "default_camera_config"),
     *("reset_noise_scale", "g"),
 }
+# Attributes that users edit after `gym.make`, with the values that the formulas assume.
+_ASSUMED = {
+    "goal_position": 0.45,
+    "max_torque": 2.0,
+    "theta_threshold_radians": np.pi / 15,
+    "x_threshold": 2.4,
+}
 
 
 class UnknownTask(InputError):
@@ -125,6 +132,9 @@ def _from_table(env: gym.Env, kind: Kind, has_velocity: bool) -> TransitionFn:
             continue
         if name not in defaults or not np.array_equal(value, defaults[name]):
             raise UnknownTask(f"the argument {name}={value!r} may have changed it")
+    for name, value in _ASSUMED.items():
+        if not np.isclose(getattr(env, name, value), value):
+            raise UnknownTask(f"the attribute {name} was edited")
     if kind == "reward" and spec.id in NEEDS_VELOCITY and not has_velocity:
         warnings.warn(
             f"{spec.id} hides the velocity that it pays for, so its reward is estimated. Wrap it "

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl import checks, device
+from tfrl import checks
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
@@ -32,7 +32,6 @@ class Model(Serializable, abc.ABC):
     _PATH_KEYS: tuple[str, ...]  # The columns of a path that `fit` takes, in order.
 
     def __init__(self, env: EnvInfo, config: fitting.FitConfig, members: int, seed: int | None):
-        device.prepare()
         checks.integers(1, num_models=members)
         self._env, self._config, self._members = env, config, members
         self._obs_size = observation_size(env.observation_space)

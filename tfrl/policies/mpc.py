@@ -70,7 +70,6 @@ class MPCController(Policy):
         planner: Planner | None = None,
         seed: int | None = None,
     ) -> None:
-        device.prepare()
         checks.integers(1, n_candidates=n_candidates, horizon=horizon)
         checks.integers(1, num_cem_iters=num_cem_iters, n_particles=n_particles)
         checks.within("discount", discount, 0, 1)
@@ -91,12 +90,14 @@ class MPCController(Policy):
         self._coder.require_bounds()
         if isinstance(env, gym.Env):
             info = _with_task(env, info, reward is None, termination is None)
+        if reward is None and info.reward is None:
+            raise InputError("the reward is unknown: pass reward_fn=, reward_model= or env= again")
         env = info
         self.quick_init(locals())
         super().__init__(seed)
 
-        self.dynamics_model = dynamics_model
-        self.reward_model, self.termination_model = reward_model, termination_model
+        self._dynamics_model = dynamics_model
+        self._reward_model, self._termination_model = reward_model, termination_model
         self._env, self._horizon, self._discount = env, horizon, float(discount)
         self._world = world.build(
             env,
@@ -120,6 +121,11 @@ class MPCController(Policy):
             self._planner = RandomShooting(candidates=n_candidates)
         self._middle = (self._coder.low + self._coder.high) / 2
         self._program = device.Compiled(self._plan)
+
+    # Read-only, because they are compiled into the plan. `clone` builds a controller with others.
+    dynamics_model = property(lambda self: self._dynamics_model)
+    reward_model = property(lambda self: self._reward_model)
+    termination_model = property(lambda self: self._termination_model)
 
     def initial_state(self, n: int) -> PolicyState:
         """The warm start `plan` `[n, H, A]`, and each member's `hidden` state `[n, E, S]`."""
@@ -212,4 +218,4 @@ def _with_task(env: gym.Env, info: EnvInfo, needs_reward: bool, needs_terminatio
                     "termination_fn= or termination_model=",
                     stacklevel=3,
                 )
-    return EnvInfo(info.observation_space, info.action_space, info.spec, **found)
+    return info.clone(**found)

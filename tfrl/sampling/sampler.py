@@ -46,15 +46,8 @@ class Sampler(Serializable):
         checks.integers(
             1, num_rollouts=num_rollouts, max_path_length=max_path_length, n_parallel=n_parallel
         )
-        if policy is not None and not isinstance(policy, Actor):
-            raise InputError(
-                f"policy must have initial_state(n) and act(obs, state), got {policy!r}: derive "
-                "it from tfrl.Policy"
-            )
         env = EnvSource.of(env)
-        env.info.require_suits(policy)
         self.quick_init(locals())
-        self.policy: Any = policy
         self.total_timesteps_sampled = 0
         self._source, self._count, self._limit = env, num_rollouts, max_path_length
         self._n_parallel = min(n_parallel, num_rollouts)
@@ -68,6 +61,25 @@ class Sampler(Serializable):
         self._executor: SlotGroup | WorkerPool | None = None
         self._saved: list[bytes | None] = [None] * num_rollouts
         self._unusable = ""
+        self.policy = policy
+
+    @property
+    def policy(self) -> Any:
+        """The policy that acts. A new one starts from its initial state."""
+        return self._policy
+
+    @policy.setter
+    def policy(self, policy: Any) -> None:
+        if policy is not None and not isinstance(policy, Actor):
+            raise InputError(
+                f"policy must have initial_state(n) and act(obs, state), got {policy!r}: derive "
+                "it from tfrl.Policy"
+            )
+        self._source.info.require_suits(policy)
+        self._policy = policy
+        if "policy" in self._init_args:
+            self._init_args["policy"] = policy
+        self._policy_state = None
 
     def obtain_samples(self, random: bool = False, deterministic: bool = False) -> list[Episode]:
         """Whole episodes with at least `num_rollouts * max_path_length` steps in all.

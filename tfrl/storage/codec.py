@@ -35,6 +35,7 @@ class Pickler(cloudpickle.Pickler):
         super().__init__(file, protocol=_PROTOCOL)
         self.classes: set[str] = set()
         self.user_code: dict[str, Any] = {}
+        self._owners: dict[int, Any] = {}
 
     def persistent_id(self, obj: Any) -> str | None:
         return _registered_name(obj)
@@ -44,7 +45,19 @@ class Pickler(cloudpickle.Pickler):
             self.classes.add(type(obj).__name__)
         if _travels_by_value(obj):
             return self._reduce_user_code(obj)
-        return environments.reduce(obj) or keras_models.reduce(obj) or super().reducer_override(obj)
+        reduction = environments.reduce(obj) or keras_models.reduce(obj)
+        if reduction and reduction[0] is keras_models.rebuild_model:
+            self._require_sole_owner(obj)
+        return reduction or super().reducer_override(obj)
+
+    def _require_sole_owner(self, model: Any) -> None:
+        for variable in model.variables:
+            if (owner := self._owners.setdefault(id(variable), model)) is not model:
+                raise InputError(
+                    f"the Keras models {owner.name!r} and {model.name!r} share weights, and would "
+                    "load as separate copies: hold the shared part as an attribute of subclassed "
+                    "models, or save the two in separate files"
+                )
 
     def _reduce_user_code(self, obj: Any) -> Any:
         """Bytecode is sealed in a pickle of its own, which another Python leaves unopened."""
@@ -63,7 +76,7 @@ class Pickler(cloudpickle.Pickler):
 
 
 class _UserCodePickler(cloudpickle.Pickler):
-    """Leaves tfrl's objects, Keras models and environments to the enclosing pickler."""
+    """Leaves tfrl's objects, models, variables and environments to the enclosing pickler."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=_PROTOCOL)
@@ -74,6 +87,7 @@ class _UserCodePickler(cloudpickle.Pickler):
         if (
             isinstance(obj, Shared | env_type)
             or keras_models.is_model(obj)
+            or keras_models.is_variable(obj)
             or _registered_name(obj)
         ):
             self.outside.append(obj)

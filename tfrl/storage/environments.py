@@ -1,15 +1,17 @@
 """Exact pickling of Gymnasium environments, where their own pickling loses state or fails."""
 
 import copyreg
+import inspect
 import pickle
 import sys
 import warnings
 import zlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-_SIMULATOR = ("model", "data", "mujoco_renderer")
+_SIMULATOR = ("model", "data", "mujoco_renderer", "fullpath")
 _ASSETS = ("tex_", "mesh_", "skin_", "_")  # Megabytes that the constructor loads again.
 
 
@@ -31,11 +33,24 @@ def reduce(obj: Any) -> Any:
     ):
         return None
     # EzPickle would save only the constructor's arguments.
-    if all(name in vars(obj) for name in _SIMULATOR):
+    if _is_stock_mujoco(obj):
         rest = {name: value for name, value in vars(obj).items() if name not in _SIMULATOR}
         arguments = (type(obj), rest["_ezpickle_args"], rest["_ezpickle_kwargs"], _physics(obj))
         return rebuild_mujoco, arguments, rest, None, None, set_attributes
     return _by_attributes(obj, vars(obj))
+
+
+def _is_stock_mujoco(env: Any) -> bool:
+    """Whether the constructor, given the recorded arguments, loads the same model anywhere.
+
+    A subclass records its parent's arguments, and a user's XML file may be gone by then. Those
+    environments keep the whole model, which is larger and tied to MuJoCo's version.
+    """
+    return (
+        all(name in vars(env) for name in _SIMULATOR)
+        and type(env).__module__.startswith("gymnasium.")
+        and Path(env.fullpath).parent == Path(inspect.getfile(type(env))).with_name("assets")
+    )
 
 
 def _by_attributes(obj: Any, attributes: dict[str, Any]) -> Any:

@@ -1,7 +1,9 @@
 """Pickling of users' Keras models and `tf.function`s, which need not be registered with Keras."""
 
+import copy
 import functools
 import sys
+import types
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -17,10 +19,27 @@ def is_model(obj: Any) -> bool:
     return isinstance(obj, getattr(layers, "Layer", ()))
 
 
+def is_variable(obj: Any) -> bool:
+    """Whether `obj` is a TensorFlow or Keras variable. Asking imports neither."""
+    homes = (sys.modules.get(name) for name in ("tensorflow", "keras"))
+    return any(isinstance(obj, getattr(home, "Variable", ())) for home in homes)
+
+
+def untraced(obj: Any) -> Any:
+    """The Python function or method inside a `tf.function`, or else `obj` itself."""
+    if not (type(obj).__module__.startswith("tensorflow.") and hasattr(obj, "python_function")):
+        return obj
+    # TensorFlow binds a method to a weak reference.
+    method: Any = getattr(obj.python_function, "__wrapped__", None)
+    if type(getattr(method, "__self__", None)).__name__ == "TfMethodTarget":
+        return types.MethodType(method.__func__, method.__self__.target)
+    return obj.python_function
+
+
 def reduce(obj: Any) -> Any:
     """The reduction of a Keras model or a `tf.function`, else `None`."""
-    if type(obj).__module__.startswith("tensorflow.") and hasattr(obj, "python_function"):
-        return rebuild_function, (obj.python_function,)
+    if (function := untraced(obj)) is not obj:
+        return rebuild_function, (function,)
     if not is_model(obj):
         return None
     import keras
@@ -37,6 +56,7 @@ def reduce(obj: Any) -> Any:
             values = [np.array(variable.numpy()) for variable in obj.variables]
             arguments = (config, _custom_objects(obj), values)
             _require_same_outputs(obj, rebuild_model(*arguments), config)
+            _assign(obj, values)  # Calling it may have advanced the seed of a dropout layer.
     except Exception as error:
         raise InputError(
             f"the Keras model {obj.name!r} would not load again ({brief(error)}): give its "
@@ -56,16 +76,21 @@ def rebuild_model(config: Any, custom_objects: dict[str, Any], values: list[np.n
     """Build a model from its configuration, and assign its variables."""
     import keras
 
-    from tfrl import device
-
-    device.prepare()
-    # Safe mode would protect nothing: this runs while a pickle is being loaded.
+    # Safe mode would protect nothing: this runs while a pickle is being loaded. The copy is
+    # for Keras to consume.
     model = keras.saving.deserialize_keras_object(
-        {**config, "compile_config": None}, custom_objects, safe_mode=False
+        copy.deepcopy(config) | {"compile_config": None}, custom_objects, safe_mode=False
     )
+    _assign(model, values)
+    for layer in model._flatten_layers():
+        if isinstance(layer, keras.layers.Normalization) and layer.built:
+            layer.finalize_state()  # It computes with tensors made from its variables.
+    return model
+
+
+def _assign(model: Any, values: list[np.ndarray]) -> None:
     for variable, value in zip(model.variables, values, strict=True):
         variable.assign(value)
-    return model
 
 
 def rebuild_subclass(

@@ -15,7 +15,7 @@ from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
 from tfrl.sampling.slots import episode_seed
 from tfrl.training.video import Camera
-from tfrl.types import Actor, Episode
+from tfrl.types import Actor, Agent, Episode
 
 _BATCH = 32  # Episodes that run side by side.
 _SALT = 0xE7A1  # Keeps the starts apart from those of a training run with the same seed.
@@ -53,6 +53,7 @@ def evaluate(
     """
     checks.integers(1, episodes=episodes)
     checks.integers(0, seed=seed)
+    policy = policy.policy if isinstance(policy, Agent) else policy
     if not isinstance(policy, Actor):
         raise InputError(f"a {type(policy).__name__} cannot be evaluated: give a policy")
     if (built_for := env_of(policy)) is not None and (env is None or isinstance(env, str)):

@@ -63,9 +63,8 @@ def train(
         recorder = None if run_dir is None else Recorder(RunFolder(run_dir), sampler, rows)
         if recorder is not None:
             named = {"env": source.info.spec["id"]} if source.info.spec else {}
-            stack.enter_context(
-                recorder.recording({**named, "seed": seed, **(settings or {})}, steps)
-            )
+            named |= {"seed": seed, "max_path_length": max_path_length}
+            stack.enter_context(recorder.recording({**named, **(settings or {})}, steps))
         done = sampler.total_timesteps_sampled
         if progress:
             resumed = f"; resuming at step {done}" if done else ""

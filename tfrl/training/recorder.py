@@ -80,6 +80,14 @@ class Recorder:
         if not isinstance(saved, dict) or not saved.keys() >= {"sampler", "progress"}:
             raise InputError(f"{self._folder.checkpoint} was not written by a run: move it away")
         self._require_same(differences(describe(saved["sampler"]), describe(self._sampler)))
+        # Only a warning: an attribute may be no setting at all, but a clock time or a counter.
+        before, now = (describe(s._source.fingerprint()) for s in (saved["sampler"], self._sampler))
+        if changed := differences(before, now):
+            warnings.warn(
+                f"the run goes on in its saved environment, which differs from the one given in "
+                f"{'; '.join(changed)}. To use the new one, choose another folder",
+                stacklevel=2,
+            )
         restore(self._sampler, saved["sampler"])
         self._rows[:] = saved["progress"]
         if old.get("device", device.describe()) != device.describe():

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tfrl.envs.info import EnvInfo
 from tfrl.serializable import Serializable, recipe
 from tfrl.storage import keras_models
 
@@ -14,7 +15,10 @@ from tfrl.storage import keras_models
 def describe(value: Any) -> Any:
     """`value` in JSON's types. Code is described by its name, and a network by its shapes."""
     if isinstance(value, Serializable):
-        return {"class": type(value).__name__} | describe(recipe(value))
+        arguments = recipe(value)
+        if isinstance(value, EnvInfo):
+            del arguments["attributes"]  # Some are state, which differs from one use to the next.
+        return {"class": type(value).__name__} | describe(arguments)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {"class": type(value).__name__} | describe(vars(value))
     if isinstance(value, Mapping):
