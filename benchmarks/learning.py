@@ -9,6 +9,7 @@ import dataclasses
 import json
 import os
 import queue
+import resource
 import statistics
 import subprocess
 import sys
@@ -22,7 +23,7 @@ class Case:
     env: str
     steps: int
     flags: str
-    target: float
+    target: float | None  # None for an ablation.
 
     @property
     def episodes(self) -> int:
@@ -38,6 +39,8 @@ CASES = {
     "cartpole": Case("CartPole-v1", 3000, "", 475),
     "cartpole-learned": Case("CartPole-v1", 3000, "--reward learned --termination learned", 400),
     "inverted-pendulum": Case("InvertedPendulum-v5", 3000, "", 950),
+    "cartpole-plain": Case("CartPole-v1", 3000, "--novelty-penalty 0", None),
+    "inverted-pendulum-plain": Case("InvertedPendulum-v5", 3000, "--novelty-penalty 0", None),
 }
 
 
@@ -86,10 +89,12 @@ def main() -> None:
             case, means = CASES[name], [future.result() for future in futures]
             flags = f"`{case.flags}`" if case.flags else ""
             print(
-                f"| {case.env} | {flags} | {case.steps:,} | {case.target:g} "
+                f"| {case.env} | {flags} | {case.steps:,} | {case.target or ''} "
                 f"| {statistics.mean(means):.0f} | {', '.join(f'{m:.0f}' for m in means)} |",
                 flush=True,
             )
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"\nPeak memory of any one process: {peak:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ DEFAULTS: dict[str, Any] = {
     "learning_rate": 3e-3,
     "patience": 10,
     "epochs": 200,
+    "random_steps": 200,
     "horizon": 20,
     "n_candidates": 64,
     "initial_std": 0.25,
@@ -32,7 +33,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "shooting": {"horizon": 13, "n_candidates": 512},
     # These two pay only for survival. Without the penalty, most plans tie and the cart drifts off.
     "CartPole-v1": {"horizon": 50, "novelty_penalty": 0.1},
-    "InvertedPendulum-v5": {"initial_std": 0.025, "novelty_penalty": 0.1},
+    # Its motor is strong, and a first model from few steps lets the cart settle beside the wall.
+    "InvertedPendulum-v5": {"initial_std": 0.025, "novelty_penalty": 0.1, "random_steps": 1000},
 }
 
 
@@ -75,7 +77,7 @@ class Settings:
     """Epochs without a gain on the held-out data, after which a fit stops."""
     epochs: int | None = None
     """The most that one fit may take."""
-    random_steps: int = 200
+    random_steps: int | None = None
     """Steps at random before the first fit."""
     refit_steps: int = 50
     """New steps after which the end of an episode brings a refit."""
