@@ -205,7 +205,9 @@ def test_termination_model_learns_endings_and_not_time_limits():
 
 def test_a_users_keras_model_is_trained_in_place():
     network = keras.Sequential([keras.layers.Dense(1, kernel_initializer="zeros")])
-    model = tfrl.MLPDynamics(Point(), network=network, normalize_input=False, learning_rate=0.03)
+    model = tfrl.MLPDynamics(
+        Point(), network=network, normalize_input=False, learning_rate=0.03, seed=0
+    )
     obs, actions, _ = noisy_line(200, 0)
     model.fit(obs, actions, obs + 2 * actions - obs / 2)
 
@@ -265,7 +267,9 @@ def test_bad_data_is_refused_and_changes_nothing(arguments, message):
 
 
 def test_a_diverged_fit_is_undone():
-    model = tfrl.MLPDynamics(Point(), hidden_sizes=(4, 4), activation="relu", learning_rate=1e20)
+    model = tfrl.MLPDynamics(
+        Point(), hidden_sizes=(4, 4), activation="relu", learning_rate=1e20, seed=0
+    )
     before = model.get_state()
     with pytest.raises(ValueError, match="lower learning_rate"):
         model.fit(*noisy_line(50, 0))
