@@ -16,6 +16,7 @@ from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.fitting import FitConfig
 from tfrl.networks import activations
 from tfrl.networks.ensemble import EnsembleMLP
+from tfrl.storage import keras_models
 
 
 class MLPDynamics(Dynamics):
@@ -82,12 +83,9 @@ def _require_shapes(network: Any, inputs: int, outputs: int) -> None:
     fix = f"network must be a Keras model from shape [B, {inputs}] to [B, {outputs}]"
     if not isinstance(network, keras.Layer):
         raise InputError(f"{fix}, got {network!r}")
-    before = [(variable, variable.numpy()) for variable in network.variables]
     try:
-        shape = tuple(network(tf.zeros([2, inputs])).shape)
+        shape = tuple(keras_models.trial_call(network, tf.zeros([2, inputs])).shape)
     except Exception as error:
         raise InputError(f"{fix}, but calling it failed ({brief(error)})") from error
-    for variable, value in before:  # The call may have advanced the seed of a dropout layer.
-        variable.assign(value)
     if shape != (2, outputs):
         raise InputError(f"{fix}, but for B = 2 it gives {list(shape)}")

@@ -25,6 +25,15 @@ def is_variable(obj: Any) -> bool:
     return any(isinstance(obj, getattr(home, "Variable", ())) for home in homes)
 
 
+def trial_call(model: Any, inputs: Any) -> Any:
+    """Call a model and leave its variables as they were: dropout, for one, advances a seed."""
+    before = [(variable, variable.numpy()) for variable in model.variables]
+    outputs = model(inputs)
+    for variable, value in before:
+        variable.assign(value)
+    return outputs
+
+
 def untraced(obj: Any) -> Any:
     """The Python function or method inside a `tf.function`, or else `obj` itself."""
     if not (type(obj).__module__.startswith("tensorflow.") and hasattr(obj, "python_function")):
@@ -56,7 +65,6 @@ def reduce(obj: Any) -> Any:
             values = [np.array(variable.numpy()) for variable in obj.variables]
             arguments = (config, _custom_objects(obj), values)
             _require_same_outputs(obj, rebuild_model(*arguments), config)
-            _assign(obj, values)  # Calling it may have advanced the seed of a dropout layer.
     except Exception as error:
         raise InputError(
             f"the Keras model {obj.name!r} would not load again ({brief(error)}): give its "
@@ -81,16 +89,12 @@ def rebuild_model(config: Any, custom_objects: dict[str, Any], values: list[np.n
     model = keras.saving.deserialize_keras_object(
         copy.deepcopy(config) | {"compile_config": None}, custom_objects, safe_mode=False
     )
-    _assign(model, values)
+    for variable, value in zip(model.variables, values, strict=True):
+        variable.assign(value)
     for layer in model._flatten_layers():
         if isinstance(layer, keras.layers.Normalization) and layer.built:
             layer.finalize_state()  # It computes with tensors made from its variables.
     return model
-
-
-def _assign(model: Any, values: list[np.ndarray]) -> None:
-    for variable, value in zip(model.variables, values, strict=True):
-        variable.assign(value)
 
 
 def rebuild_subclass(
@@ -172,7 +176,9 @@ def _require_same_outputs(model: Any, rebuilt: Any, config: dict[str, Any]) -> N
     shape = (config.get("build_config") or {}).get("input_shape")
     shape = shape or getattr(model, "input_shape", None)
     if isinstance(shape, list | tuple):
-        ours, theirs = (keras.tree.flatten(each(sample(shape))) for each in (model, rebuilt))
+        ours, theirs = (
+            keras.tree.flatten(trial_call(each, sample(shape))) for each in (model, rebuilt)
+        )
         if not all(
             np.allclose(a, b, atol=1e-5, equal_nan=True) for a, b in zip(ours, theirs, strict=True)
         ):
