@@ -24,6 +24,7 @@ lint: $(VENV)/.installed-dev
 
 benchmark: $(VENV)/.installed-video .venv-peers/.installed
 	$(BIN)/python benchmarks/planning.py
+	$(BIN)/python benchmarks/vae.py
 
 learning: $(VENV)/.installed-mujoco
 	$(BIN)/python benchmarks/learning.py

@@ -1,23 +1,14 @@
 """Time `MPCController.get_action` on the CPU, beside mbrl-lib and the matrix-multiply peak.
 
-The two take turns, so that a change in the machine's speed meets both. `make benchmark` sets up
-the peer's environment and runs this.
+`make benchmark` sets up the peer's environment and runs this.
 """
 
 import argparse
 import functools
-import json
-import os
-import statistics
-import subprocess
-import time
-from pathlib import Path
-from typing import Any
 
 import numpy as np
+import turns
 from workloads import WORKLOADS, time_calls
-
-_PAUSE = 0.2  # Seconds for the other side's spinning threads to fall asleep.
 
 
 def matmul_peak() -> float:
@@ -34,53 +25,24 @@ def matmul_peak() -> float:
     return max(rates)
 
 
-def compare(name: str, peer: Any, rounds: int, seconds: float) -> tuple[float, float, float]:
-    """Our first call in seconds, then our and the peer's median milliseconds per plan."""
-    from controllers import controller
-
-    def time_peer(seconds: float) -> list[float]:
-        print(name, seconds, file=peer.stdin, flush=True)
-        if not (reply := peer.stdout.readline()):
-            raise SystemExit("the peer stopped: rebuild its environment with make benchmark")
-        return json.loads(reply)
-
-    work = WORKLOADS[name]
-    plan = functools.partial(controller(work).get_action, np.ones(work.obs_dim, np.float32))
-    first = time_calls(plan, 0)[0]
-    time_peer(0)
-    ours, theirs = [], []
-    for _ in range(rounds):
-        time.sleep(_PAUSE)
-        ours += time_calls(plan, seconds)
-        time.sleep(_PAUSE)
-        theirs += time_peer(seconds)
-    return first / 1e3, statistics.median(ours), statistics.median(theirs)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer-python", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=1.5, help="for each side in each round")
-    options = parser.parse_args()
-    if not options.peer_python.exists():
-        parser.error(f"{options.peer_python} does not exist: run make benchmark")
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    options = turns.parse(parser)
+    from controllers import controller
+
     from tfrl import device
 
     peak = matmul_peak()
     print(f"{device.describe()}; matrix-multiply peak {peak:.0f} GFLOP/s\n")
     print("| Workload | tfrl, ms | mbrl-lib, ms | Times faster | Share of peak | First call, s |")
     print("| --- | --- | --- | --- | --- | --- |")
-    command = [options.peer_python, Path(__file__).with_name("peer_mbrl.py")]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as peer:
+    with turns.start_peer("peer_mbrl.py", options) as peer:
         for name in options.workloads:
-            first, ours, theirs = compare(name, peer, options.rounds, options.seconds)
-            share = 1e3 * WORKLOADS[name].gflop / ours / peak
+            work = WORKLOADS[name]
+            plan = functools.partial(controller(work).get_action, np.ones(work.obs_dim, np.float32))
+            first, ours, theirs = turns.compare(name, plan, peer, options)
+            share = 1e3 * work.gflop / ours / peak
             print(
                 f"| {name} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.2f} | {share:.0%} "
                 f"| {first:.1f} |",

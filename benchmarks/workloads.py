@@ -36,6 +36,7 @@ WORKLOADS = {
     "single": Workload(17, 6, 1, (256, 256), 1024, 1, 10, 8),
     "pets": Workload(17, 6, 5, (200, 200, 200, 200), 400, 5, 30, 5),
 }
+VAE_BATCH, VAE_LATENTS = 32, 16  # On 64 x 64 colour pictures.
 
 
 def time_calls(call: Callable[[], object], seconds: float, at_least: int = 1) -> list[float]:

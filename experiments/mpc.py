@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tfrl
-from tfrl.cli.script import run_script
+from tfrl.cli.script import filled, run_script
 from tfrl.errors import InputError
 
 DEFAULTS: dict[str, Any] = {
@@ -101,12 +101,9 @@ class Settings:
     def resolved(self, env_id: str) -> "Settings":
         """These settings, with those left at None filled in for the registered `env_id`."""
         defaults = dict(DEFAULTS)
-        defaults["run_dir"] = Path("runs", f"mpc-{env_id.replace('/', '-')}-{self.seed}")
         for key in (self.model, self.planner, env_id):
             defaults |= PRESETS.get(key, {})
-        return dataclasses.replace(
-            self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
-        )
+        return filled(self, "mpc", env_id, defaults)
 
 
 def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
@@ -170,11 +167,11 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
 def main(settings: Settings) -> None:
     """Train, and leave the model's report beside the run's other files."""
     from tfrl import checks
-    from tfrl.envs.make import make_for_planning
+    from tfrl.envs.make import make_for_planning, registered_id
 
     checks.integers(0, seed=settings.seed)
     with make_for_planning(settings.env) as env:
-        settings = settings.resolved(env.unwrapped.spec.id if env.unwrapped.spec else settings.env)
+        settings = settings.resolved(registered_id(env, settings.env))
         recorded = dataclasses.asdict(settings)
         steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
         agent = build_agent(settings, env)

@@ -1,4 +1,4 @@
-"""Running code in other processes."""
+"""What several test modules share."""
 
 import os
 import subprocess
@@ -8,6 +8,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+import tfrl
+from tfrl.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
@@ -40,3 +44,30 @@ def column(paths, key):
 
 def transitions(paths):
     return [column(paths, key) for key in ("observations", "actions", "next_observations")]
+
+
+def fails(capsys, *args):
+    """Run the command in this process, and return its one line of complaint."""
+    with pytest.raises(SystemExit) as caught:
+        main(list(map(str, args)))
+    message = capsys.readouterr().err.strip().splitlines()[-1]
+    assert caught.value.code == 2 and message.startswith("error: ") and len(message) < 400
+    return message
+
+
+def reloaded(obj, folder):
+    tfrl.save(obj, folder / "object.pkl")
+    return tfrl.load(folder / "object.pkl")
+
+
+def blobs(count, size=(16, 16), seed=0):
+    """Grey pictures of a bright spot, and where it is."""
+    places = np.random.default_rng(seed).uniform(3, np.subtract(size, 3), (count, 2))
+    grid = np.stack(np.indices(size), axis=-1)
+    glow = np.exp(-np.square(grid - places[:, None, None]).sum(axis=-1) / 4)
+    return np.rint(255 * glow).astype(np.uint8)[..., None], places
+
+
+def same_params(a, b):
+    ours, theirs = a.get_param_values(), b.get_param_values()
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[k], theirs[k]) for k in ours)

@@ -4,21 +4,13 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ENVIRONMENT, ROOT, python, script, wait_for
+from helpers import ENVIRONMENT, ROOT, fails, python, script, wait_for
 
 import tfrl
 from tfrl.cli.main import main
 
 SCRIPT = ROOT / "experiments" / "mpc.py"
 QUICK = ["--hidden-sizes=8", "--horizon=3", "--n-candidates=20", "--epochs=2", "--random-steps=20"]
-
-
-def fails(capsys, *args):
-    with pytest.raises(SystemExit) as caught:
-        main(list(map(str, args)))
-    message = capsys.readouterr().err.strip().splitlines()[-1]
-    assert caught.value.code == 2 and message.startswith("error: ") and len(message) < 400
-    return message
 
 
 @pytest.fixture(scope="module")
@@ -120,8 +112,8 @@ def test_killed_runs_end_like_one_that_was_left_alone(tmp_path):
     # first checkpoint, and between each pair of files that belong together.
     dying = f"""
 import os, pathlib, runpy, signal, sys
-from tfrl.training import recorder
-recorder._MIN_SECONDS = recorder._WORK_PER_SAVE = 0
+from tfrl.training import pace
+pace._MIN_SECONDS = pace._WORK_PER_SAVE = 0
 left, replace = int(sys.argv.pop(1)), pathlib.Path.replace
 def replace_or_die(self, target):
     global left

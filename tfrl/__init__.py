@@ -10,17 +10,24 @@ from typing import TYPE_CHECKING, Any
 from tfrl.version import __version__ as __version__
 
 _EXPORTS = {
+    "Curriculum": "envs.curriculum",
     "DynamicsEnsemble": "models.ensemble",
     "ForwardVelocity": "envs.wrappers",
+    "ImgWrapperEnv": "envs.frames",
+    "LatentPolicy": "policies.latent",
     "MLPDynamics": "models.mlp",
     "MPCAgent": "agents.mpc",
     "MPCController": "policies.mpc",
+    "NormalizedEnv": "envs.normalized",
+    "PixelMPCAgent": "agents.pixel_mpc",
     "Policy": "policies.base",
+    "RL2Env": "envs.rl2",
     "RNNDynamics": "models.recurrent",
     "RewardModel": "models.outcomes",
     "Sampler": "sampling.sampler",
     "Serializable": "serializable",
     "TerminationModel": "models.outcomes",
+    "VAE": "models.vae",
     "evaluate": "training.evaluation",
     "load": "snapshots",
     "model_report": "models.report",
@@ -31,6 +38,11 @@ __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
     from tfrl.agents.mpc import MPCAgent as MPCAgent
+    from tfrl.agents.pixel_mpc import PixelMPCAgent as PixelMPCAgent
+    from tfrl.envs.curriculum import Curriculum as Curriculum
+    from tfrl.envs.frames import ImgWrapperEnv as ImgWrapperEnv
+    from tfrl.envs.normalized import NormalizedEnv as NormalizedEnv
+    from tfrl.envs.rl2 import RL2Env as RL2Env
     from tfrl.envs.wrappers import ForwardVelocity as ForwardVelocity
     from tfrl.models.ensemble import DynamicsEnsemble as DynamicsEnsemble
     from tfrl.models.mlp import MLPDynamics as MLPDynamics
@@ -38,7 +50,9 @@ if TYPE_CHECKING:
     from tfrl.models.outcomes import TerminationModel as TerminationModel
     from tfrl.models.recurrent import RNNDynamics as RNNDynamics
     from tfrl.models.report import model_report as model_report
+    from tfrl.models.vae import VAE as VAE
     from tfrl.policies.base import Policy as Policy
+    from tfrl.policies.latent import LatentPolicy as LatentPolicy
     from tfrl.policies.mpc import MPCController as MPCController
     from tfrl.sampling.sampler import Sampler as Sampler
     from tfrl.serializable import Serializable as Serializable

@@ -34,12 +34,12 @@ def choice(name: str, value: Any, options: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(options)}, got {value!r}")
 
 
-def layer_sizes(hidden_sizes: Any) -> tuple[int, ...]:
+def layer_sizes(widths: Any, name: str = "hidden_sizes") -> tuple[int, ...]:
     """Require a sequence of layer widths."""
-    if not isinstance(hidden_sizes, Iterable):
-        raise InputError(f"hidden_sizes must be a sequence such as (64, 64), got {hidden_sizes!r}")
-    sizes = tuple(hidden_sizes)
-    integers(1, **{f"hidden_sizes[{i}]": size for i, size in enumerate(sizes)})
+    if not isinstance(widths, Iterable):
+        raise InputError(f"{name} must be a sequence such as (64, 64), got {widths!r}")
+    sizes = tuple(widths)
+    integers(1, **{f"{name}[{i}]": size for i, size in enumerate(sizes)})
     return tuple(map(int, sizes))
 
 

@@ -23,9 +23,10 @@ class Compiled:
     warnings about retracing, which mistake several controllers for one that misbehaves.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], jit_compile: bool = True) -> None:
+        """Without `jit_compile`, it is a graph that may run several XLA programs side by side."""
         # AutoGraph is off: it warns at length about users' lambdas.
-        self.function = tf.function(function, jit_compile=True, autograph=False)
+        self.function = tf.function(function, jit_compile=jit_compile, autograph=False)
         self.traces: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrl import checks
+from tfrl.envs import raw
 from tfrl.envs.spaces import random_actions
 from tfrl.errors import InputError
 from tfrl.models.base import Model, without_training_state
@@ -44,11 +45,10 @@ class MPCAgent(Serializable):
         seed: int | None = None,
     ) -> None:
         self.quick_init(locals())
-        if not isinstance(policy, MPCController):
-            raise InputError(f"policy must be a tfrl.MPCController, got {policy!r}")
+        self._controller = self._controller_of(policy)
         checks.integers(0, random_steps=random_steps)
         checks.integers(1, refit_steps=refit_steps, epochs=epochs)
-        self._policy = policy
+        self._policy: Any = policy
         self.report: ModelReport | None = None
         self._random_steps, self._refit_steps, self._epochs = random_steps, refit_steps, epochs
         self._rng = checks.generator(seed)
@@ -57,7 +57,7 @@ class MPCAgent(Serializable):
         self._fits = 0
 
     @property
-    def policy(self) -> MPCController:
+    def policy(self) -> Any:
         return self._policy
 
     def initial_state(self, n: int) -> PolicyState:
@@ -74,29 +74,27 @@ class MPCAgent(Serializable):
         # Checked now, so that a bad step never reaches a checkpoint.
         checks.batch("the environment's reward", step.rewards, ())
         for obs in (step.observations, step.next_observations):
-            checks.batch("the environment's observation", obs, (self.policy._obs_size,))
-        self._pending += [{key: path[key] for key in _COLUMNS} for path in step.paths]
+            checks.batch("the environment's observation", obs, (self._controller._obs_size,))
+        self._pending += [
+            {key: path[key] for key in _COLUMNS} for path in map(raw.steady, step.paths)
+        ]
 
     def update(self) -> dict[str, float]:
         new_steps = sum(len(path["rewards"]) for path in self._pending)
         if new_steps < (self._random_steps if self._exploring else self._refit_steps):
             return {}
-        metrics = {}
-        if self._fits and isinstance(self.policy.dynamics_model, Dynamics):
-            self.report = model_report(
-                self.policy.dynamics_model, self._pending, self.policy._horizon
-            )
+        metrics, dynamics = {}, self._controller.dynamics_model
+        if self._fits and isinstance(dynamics, Dynamics):
+            self.report = model_report(dynamics, self._pending, self._controller._horizon)
             metrics["dynamics_model/error_at_horizon"] = float(self.report.error[-1])
-        for name, model in self._models().items():
-            results = model.fit(self._pending, epochs=self._epochs)
-            metrics |= {f"{name}/{key}": value for key, value in results.items()}
+        metrics |= self._refit(self._pending)
         self._pending, self._fits = [], self._fits + 1
         return metrics
 
-    def policy_snapshot(self) -> MPCController:
+    def policy_snapshot(self) -> Any:
         """The controller without its models' data and optimisers."""
         models = {name: without_training_state(model) for name, model in self._models().items()}
-        return self.policy.clone(**models)
+        return self._controller.clone(**models)
 
     def get_state(self) -> dict[str, Any]:
         return {
@@ -115,6 +113,18 @@ class MPCAgent(Serializable):
     def _exploring(self) -> bool:
         return self._random_steps > 0 and self._fits == 0
 
+    def _controller_of(self, policy: Any) -> MPCController:
+        if not isinstance(policy, MPCController):
+            raise InputError(f"policy must be a tfrl.MPCController, got {policy!r}")
+        return policy
+
+    def _refit(self, paths: list[Episode]) -> dict[str, float]:
+        metrics: dict[str, float] = {}
+        for name, model in self._models().items():
+            results = model.fit(paths, epochs=self._epochs)
+            metrics |= {f"{name}/{key}": value for key, value in results.items()}
+        return metrics
+
     def _models(self) -> dict[str, Any]:
         names = ("dynamics_model", "reward_model", "termination_model")
-        return {n: model for n in names if isinstance(model := getattr(self.policy, n), Model)}
+        return {n: model for n in names if isinstance(model := getattr(self._controller, n), Model)}

@@ -50,6 +50,12 @@ def _parser() -> argparse.ArgumentParser:
     info = commands.add_parser("info", help="describe a snapshot without unpickling it")
     info.add_argument("path", help="a run folder or a snapshot")
     info.set_defaults(run=_info)
+
+    export = commands.add_parser("export", help="write an encoder that opens without tfrl")
+    export.add_argument("path", type=Path, help="a run folder, a snapshot or encoder.keras")
+    export.add_argument("--format", required=True, choices=("keras", "savedmodel", "onnx"))
+    export.add_argument("--out", required=True, type=Path, metavar="F")
+    export.set_defaults(run=_export)
     return parser
 
 
@@ -62,11 +68,11 @@ def _evaluate(options: argparse.Namespace) -> None:
     import numpy as np
 
     from tfrl import checks
-    from tfrl.training import run_folder, video
+    from tfrl.envs import rendering
+    from tfrl.training import run_folder
 
     checks.integers(1, episodes=options.episodes)
-    if options.video:
-        video.prefer_offscreen_rendering()
+    rendering.prefer_offscreen()
     folder = run_folder.RunFolder(options.path)
     config = folder.read_config() if folder.path.is_dir() else {}
     with contextlib.redirect_stdout(sys.stderr):  # Some environments print.
@@ -93,6 +99,13 @@ def _plot(options: argparse.Namespace) -> None:
     from tfrl.training import curves
 
     curves.plot(options.dirs, Path(options.out))
+    print(f"Wrote {options.out}")
+
+
+def _export(options: argparse.Namespace) -> None:
+    from tfrl.cli.export import export
+
+    export(options.path, options.format, options.out)
     print(f"Wrote {options.out}")
 
 

@@ -1,10 +1,12 @@
 """What every command does first and last: quiet libraries, and errors without tracebacks."""
 
 import contextlib
+import dataclasses
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import tyro
@@ -42,6 +44,16 @@ def run_script(
     """Parse a flag for each field of the dataclass `settings_type`, and call `main`."""
     with command():
         main(tyro.cli(settings_type, args=args, prog=prog))
+
+
+def filled(settings: Any, script: str, task: str, defaults: Mapping[str, Any]) -> Any:
+    """`settings`, with those left at None taken from `defaults`, and a name for the run folder."""
+    folder = Path("runs", f"{script}-{task.replace('/', '-')}-{settings.seed}")
+    values = {"run_dir": folder, **defaults}
+    return dataclasses.replace(
+        settings,
+        **{name: value for name, value in values.items() if getattr(settings, name) is None},
+    )
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfrl.envs.make import make
+from tfrl.envs.frames import ImgWrapperEnv
+from tfrl.envs.make import make, make_for_frames
 from tfrl.envs.wrappers import layers
 from tfrl.errors import InputError
 from tfrl.serializable import Serializable
@@ -77,7 +78,11 @@ class EnvInfo(Serializable):
                 "statistics or does not record its arguments (gymnasium.utils."
                 "RecordConstructorArgs): build it yourself, and pass it to tfrl.evaluate"
             )
-        if env_id is not None:
+        if env_id is not None and any(
+            w is ImgWrapperEnv and a and a["use_img"] for w, a in self.wrappers
+        ):
+            env = make_for_frames(env_id)
+        elif env_id is not None:
             env = make(env_id, **kwargs)
         elif self.spec is None:
             raise InputError(
@@ -140,10 +145,13 @@ def _spec(env: gym.Env) -> dict[str, Any] | None:
     entry_point = spec.entry_point
     if isinstance(entry_point, str) and entry_point.startswith("__main__:"):
         entry_point = pkgutil.resolve_name(entry_point)  # Another process has another __main__.
+    kwargs = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
+    if any(isinstance(layer, ImgWrapperEnv) and layer.renders for layer in layers(env)):
+        kwargs["render_mode"] = "rgb_array"
     return {
         "id": spec.id,
         "entry_point": entry_point,
-        "kwargs": {name: value for name, value in spec.kwargs.items() if name != "render_mode"},
+        "kwargs": kwargs,
         "max_episode_steps": _time_limit(env),
     }
 

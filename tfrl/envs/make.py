@@ -4,6 +4,8 @@ from typing import Any
 
 import gymnasium as gym
 
+from tfrl.envs import rendering
+from tfrl.envs.frames import shows_pictures
 from tfrl.envs.wrappers import ForwardVelocity
 from tfrl.errors import InputError, missing_extra
 
@@ -32,6 +34,26 @@ def make(env_id: Any, **kwargs: Any) -> gym.Env:
         raise InputError(f"cannot make {name}: {error}") from error
 
 
+def registered_id(env: gym.Env, asked_for: str) -> str:
+    """The id of `env`, with its version and without the module that registered it."""
+    return env.unwrapped.spec.id if env.unwrapped.spec else asked_for
+
+
+def make_for_frames(env_id: str) -> gym.Env:
+    """An environment that renders frames, or whose observations are pictures already."""
+    rendering.prefer_offscreen()
+    env = make(env_id)
+    if shows_pictures(env.observation_space):
+        return env
+    env.close()
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        raise InputError(
+            f"{env_id} has no frames to learn from: its observations are not pictures, and "
+            "rgb_array is not among the render_modes in its metadata"
+        )
+    return make(env_id, render_mode="rgb_array")
+
+
 def make_for_planning(env_id: str) -> gym.Env:
     """An environment whose observation is one vector that holds all that its reward needs."""
     env = make(env_id)
@@ -44,7 +66,7 @@ def make_for_planning(env_id: str) -> gym.Env:
         if len(space.shape or ()) >= 3:
             raise InputError(
                 f"{env_id} has an unsupported observation space: it shows images of shape "
-                f"{space.shape}. Wrap it so that it gives a vector of features"
+                f"{space.shape}. Use pixel_mpc, or wrap it so that it gives a vector of features"
             )
         return gym.wrappers.FlattenObservation(env)
     return env

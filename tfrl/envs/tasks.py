@@ -6,25 +6,19 @@ from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
+import tensorflow as tf
 
 from tfrl.envs import formulas, functions
+from tfrl.envs.frames import ImgWrapperEnv
 from tfrl.envs.make import NEEDS_VELOCITY
-from tfrl.envs.wrappers import ForwardVelocity, layers
+from tfrl.envs.normalized import NormalizedEnv
+from tfrl.envs.wrappers import TRANSPARENT, ForwardVelocity, layers
 from tfrl.errors import InputError
 from tfrl.serializable import Serializable
 from tfrl.types import TransitionFn
 
 Kind = Literal["reward", "termination"]
 
-_TRANSPARENT = (
-    gym.wrappers.HumanRendering,
-    gym.wrappers.OrderEnforcing,
-    gym.wrappers.PassiveEnvChecker,
-    gym.wrappers.RecordEpisodeStatistics,
-    gym.wrappers.RecordVideo,
-    gym.wrappers.RenderCollection,
-    gym.wrappers.TimeLimit,
-)
 # Arguments that change pictures, starts or physics, and leave the formulas true.
 _HARMLESS = {
     *("render_mode", "width", "height", "camera_id", "camera_name", "default_camera_config"),
@@ -55,14 +49,15 @@ class KnownFunction(Serializable):
 
 
 class Rescaled(Serializable):
-    """`function`, for the actions that a `RescaleAction` wrapper takes."""
+    """`gain` times `function`, for the actions that a rescaling wrapper takes."""
 
-    def __init__(self, function: TransitionFn, scale: np.ndarray, shift: np.ndarray) -> None:
+    def __init__(self, function: TransitionFn, scale: Any, shift: Any, gain: float = 1.0) -> None:
         self.quick_init(locals())
-        self._function, self._scale, self._shift = function, scale, shift
+        self._function, self._scale, self._shift, self._gain = function, scale, shift, gain
 
     def __call__(self, obs: Any, action: Any, next_obs: Any) -> Any:
-        return self._function(obs, action * self._scale + self._shift, next_obs)
+        result = self._function(obs, action * self._scale + self._shift, next_obs)
+        return result if self._gain == 1 else self._gain * tf.cast(result, tf.float32)
 
 
 def find(env: gym.Env, kind: Kind) -> TransitionFn:
@@ -97,18 +92,28 @@ def _find(env: gym.Env, kind: Kind, has_velocity: bool) -> TransitionFn:
         return functions.detach(env, kind)
     if not isinstance(env, gym.Wrapper):
         return _from_table(env, kind, has_velocity)
-    if type(env) in _TRANSPARENT or (kind == "termination" and isinstance(env, gym.RewardWrapper)):
+    if type(env) in TRANSPARENT or (kind == "termination" and isinstance(env, gym.RewardWrapper)):
         return _find(env.env, kind, has_velocity)
     if type(env) is ForwardVelocity:
         return _find(env.env, kind, has_velocity=True)
     if type(env) is gym.wrappers.RescaleAction:
-        outer: Any = env.action_space
-        inner: Any = env.env.action_space
-        scale = (inner.high - inner.low) / (outer.high - outer.low)
-        shift = inner.low - scale * outer.low
-        function = _find(env.env, kind, has_velocity)
-        return Rescaled(function, scale.astype(np.float32), shift.astype(np.float32))
+        return _rescaled(env, _find(env.env, kind, has_velocity), 1.0)
+    if type(env) is NormalizedEnv:  # Controllers plan on the observations from before it.
+        gain = env.scale_reward if kind == "reward" else 1.0
+        return _rescaled(env, _find(env.env, kind, has_velocity), gain)
+    if type(env) is ImgWrapperEnv and not env.use_img:
+        return _find(env.env, kind, has_velocity)
     raise UnknownTask(f"the wrapper {type(env).__name__} may have changed it")
+
+
+def _rescaled(wrapper: gym.Wrapper, function: TransitionFn, gain: float) -> TransitionFn:
+    outer: Any = wrapper.action_space
+    inner: Any = wrapper.env.action_space
+    if outer is inner:
+        return Rescaled(function, 1, 0, gain)
+    scale = (inner.high - inner.low) / (outer.high - outer.low)
+    shift = inner.low - scale * outer.low
+    return Rescaled(function, scale.astype(np.float32), shift.astype(np.float32), gain)
 
 
 def _has_method(env: gym.Env, kind: Kind) -> bool:

@@ -8,6 +8,17 @@ import numpy as np
 
 from tfrl.errors import InputError
 
+# These leave observations, actions and rewards as they are.
+TRANSPARENT = (
+    gym.wrappers.HumanRendering,
+    gym.wrappers.OrderEnforcing,
+    gym.wrappers.PassiveEnvChecker,
+    gym.wrappers.RecordEpisodeStatistics,
+    gym.wrappers.RecordVideo,
+    gym.wrappers.RenderCollection,
+    gym.wrappers.TimeLimit,
+)
+
 
 def layers(env: gym.Env) -> Iterator[gym.Env]:
     """The wrappers of `env` from the outside in, then the environment itself."""

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl import checks
+from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
@@ -34,6 +35,7 @@ class Model(Serializable, abc.ABC):
     def __init__(self, env: EnvInfo, config: fitting.FitConfig, members: int, seed: int | None):
         checks.integers(1, num_models=members)
         self._env, self._config, self._members = env, config, members
+        raw.require_visible(env)
         self._obs_size = observation_size(env.observation_space)
         self._coder = ActionCoder(env.action_space)
         self._rng = checks.generator(seed)
@@ -82,7 +84,9 @@ class Model(Serializable, abc.ABC):
         self._data.clear()
         self._data.add(**state["data"])
         if state["optimizer"]:
-            assign(_numbered(self._optimizer.variables), _numbered(state["optimizer"]))
+            assign(
+                fitting.numbered(self._optimizer.variables), fitting.numbered(state["optimizer"])
+            )
         else:
             self._forget_optimizer()
 
@@ -190,7 +194,7 @@ class Model(Serializable, abc.ABC):
 
 
 def path_columns(paths: Sequence[Episode], keys: Sequence[str]) -> list[list[Any]]:
-    """The named columns of each path."""
+    """The named columns of each path, raw where it has been normalised."""
     if not isinstance(paths, list | tuple) or not all(isinstance(p, Mapping) for p in paths):
         raise InputError(
             f"expected a list of paths, which are dicts with {', '.join(keys)}, as "
@@ -199,7 +203,7 @@ def path_columns(paths: Sequence[Episode], keys: Sequence[str]) -> list[list[Any
     for index, path in enumerate(paths):
         if missing := [key for key in keys if key not in path]:
             raise InputError(f"path {index} lacks {', '.join(missing)}; it needs {', '.join(keys)}")
-    return [[path[key] for key in keys] for path in paths]
+    return [[path[key] for key in keys] for path in map(raw.steady, paths)]
 
 
 def without_training_state(model: Model) -> Model:
@@ -208,7 +212,3 @@ def without_training_state(model: Model) -> Model:
     twin._data.clear()
     twin._forget_optimizer()
     return twin
-
-
-def _numbered(values: Sequence[Any]) -> dict[str, Any]:
-    return {f"optimizer/{index}": value for index, value in enumerate(values)}

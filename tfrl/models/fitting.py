@@ -97,3 +97,8 @@ def fit(
         for saved, variable in zip(best, variables, strict=True):
             variable.assign(saved)
     return {"epochs": epoch, "train_loss": loss, "holdout_error": float(kept.mean())}
+
+
+def numbered(values: Sequence[Any]) -> dict[str, Any]:
+    """An optimiser's variables, or their saved values, under names."""
+    return {f"optimizer/{index}": value for index, value in enumerate(values)}

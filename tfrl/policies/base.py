@@ -21,6 +21,8 @@ class Policy(Serializable, abc.ABC):
 
     _held: PolicyState | None = None  # The state that `get_actions` holds for its caller.
     _held_rows = 0
+    _takes_raw = False  # Whether it acts on the observations from before a `NormalizedEnv`.
+    _trained_with: Any = ()  # If not, that wrapper's statistics when a sampler last used it.
 
     def __init__(self, seed: int | None = None) -> None:
         self.quick_init(locals())
@@ -66,6 +68,7 @@ class Policy(Serializable, abc.ABC):
             "rng": self.rng.bit_generator.state if hasattr(self, "rng") else None,
             "held": self._held,
             "held_rows": self._held_rows,
+            "trained_with": self._trained_with,
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -73,3 +76,4 @@ class Policy(Serializable, abc.ABC):
         if state["rng"] is not None:
             self.rng.bit_generator.state = state["rng"]
         self._held, self._held_rows = state["held"], state["held_rows"]
+        self._trained_with = state.get("trained_with", ())

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl import checks, device
-from tfrl.envs import tasks
+from tfrl.envs import raw, tasks
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
@@ -48,6 +48,8 @@ class MPCController(Policy):
         planner: another optimiser, in place of the two above.
     """
 
+    _takes_raw = True
+
     def __init__(
         self,
         env: gym.Env | EnvInfo,
@@ -85,6 +87,7 @@ class MPCController(Policy):
         reward = _chosen("reward", reward_fn, reward_model, RewardModel)
         termination = _chosen("termination", termination_fn, termination_model, TerminationModel)
         info = EnvInfo.of(env)
+        raw.require_visible(info, warn=isinstance(env, gym.Env))
         self._obs_size = observation_size(info.observation_space)
         self._coder = ActionCoder(info.action_space)
         self._coder.require_bounds()

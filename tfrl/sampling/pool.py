@@ -37,14 +37,11 @@ class WorkerPool:
             self.close()
             raise
 
-    def observe(self) -> list[Any]:
-        return self._ask("observe", [()] * len(self._workers))
+    def each(self, method: str, *arguments: Any) -> list[Any]:
+        return self._ask("each", [(method, *arguments)] * len(self._workers))
 
     def step(self, actions: Sequence[Any]) -> list[Outcome | None]:
         return self._ask("step", [(share,) for share in self._split(actions)])
-
-    def save(self) -> list[bytes]:
-        return self._ask("save", [()] * len(self._workers))
 
     def close(self) -> None:
         self._stop()
@@ -55,9 +52,12 @@ class WorkerPool:
     def _ask(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         if not self._stop.alive:
             raise RuntimeError("the workers have stopped: build a new sampler, or load a snapshot")
+        # A user's arguments to `call` may hold code from their script.
+        dumps = codec.dumps if method == "each" else pickle.dumps
+        orders = [pickle.dumps((method, dumps(own))) for own in arguments]
         try:
-            for worker, own in zip(self._workers, arguments, strict=True):
-                worker.stdin.write(pickle.dumps((method, own)))
+            for worker, order in zip(self._workers, orders, strict=True):
+                worker.stdin.write(order)
                 worker.stdin.flush()
             replies = [pickle.load(worker.stdout) for worker in self._workers]
         except BaseException as error:

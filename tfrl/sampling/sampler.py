@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from tfrl import checks, trees
+from tfrl.envs import raw
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.envs.spaces import random_actions
 from tfrl.errors import InputError
 from tfrl.sampling.pool import WorkerPool
-from tfrl.sampling.slots import Outcome, SlotGroup
+from tfrl.sampling.slots import Outcome, Sight, SlotGroup
+from tfrl.sampling.view import View, takes_raw
 from tfrl.serializable import Serializable
 from tfrl.storage import codec
 from tfrl.types import Actor, Episode, PolicyState, Step
@@ -28,6 +30,7 @@ class Sampler(Serializable):
         policy: a `tfrl.Policy`, or `None` if all actions are to be random.
         max_path_length: episodes are truncated after this many steps.
         n_parallel: worker processes that share the copies; 1 steps them in this process.
+        vae: encodes the copies' frames in one batch. The policy and the paths get the codes.
 
     Attributes:
         total_timesteps_sampled: the steps that the environments have really taken.
@@ -40,6 +43,7 @@ class Sampler(Serializable):
         num_rollouts: int,
         max_path_length: int,
         n_parallel: int = 1,
+        vae: Any = None,
         *,
         seed: int | None = None,
     ) -> None:
@@ -56,7 +60,8 @@ class Sampler(Serializable):
         self._seed = int(self._rng.integers(2**63))
         self._steps: list[list[dict[str, Any]]] = [[] for _ in range(num_rollouts)]
         self._policy_state: PolicyState | None = None
-        self._obs: list[Any] = []
+        self._view = View(env.info, vae)
+        self._sights: list[Sight] = []
         # The copies live in the executor while there is one, and otherwise in `_saved`.
         self._executor: SlotGroup | WorkerPool | None = None
         self._saved: list[bytes | None] = [None] * num_rollouts
@@ -75,7 +80,7 @@ class Sampler(Serializable):
                 f"policy must have initial_state(n) and act(obs, state), got {policy!r}: derive "
                 "it from tfrl.Policy"
             )
-        self._source.info.require_suits(policy)
+        self._view.require_suits(policy)
         self._policy = policy
         if "policy" in self._init_args:
             self._init_args["policy"] = policy
@@ -94,7 +99,10 @@ class Sampler(Serializable):
         Returns:
             Dicts of `observations`, `actions`, `rewards`, `next_observations`, `terminated`,
             `truncated` and `dones`, each `[T, ...]`, and the dicts `env_infos` and `agent_infos`.
+            Under a `NormalizedEnv` they also have `raw_rewards`, and with `normalize_obs`,
+            `raw_observations` and `raw_next_observations`.
         """
+        self._view.forget()
         return self._episodes(self._count * self._limit, random, deterministic)
 
     def step(self, random: bool = False, deterministic: bool = False) -> Step:
@@ -103,11 +111,15 @@ class Sampler(Serializable):
         columns = {name: trees.stack([row[name] for row in rows]) for name in Step._fields[:-1]}
         return Step(**columns, paths=list(paths.values()))
 
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
+        """Call a method of every copy, or read an attribute, and return one result for each."""
+        return self._started().each("call", name, args, kwargs)
+
     def close(self) -> None:
         """Stop the workers and close the copies. It can still be saved, or used again."""
         try:
             if self._executor is not None and not self._unusable:
-                self._saved = list(self._executor.save())
+                self._saved = list(self._executor.each("save"))
         except (InputError, RuntimeError) as error:
             self._unusable = f"it was closed, and {error}"
         finally:
@@ -127,7 +139,7 @@ class Sampler(Serializable):
             "total_timesteps_sampled": self.total_timesteps_sampled,
             "steps": [list(steps) for steps in self._steps],
             "policy_state": self._policy_state,
-            "envs": list(self._saved) if self._executor is None else self._executor.save(),
+            "envs": list(self._saved) if self._executor is None else self._executor.each("save"),
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -159,21 +171,33 @@ class Sampler(Serializable):
         self._unusable = "an environment failed or was interrupted in the middle of a step"
         outcomes = executor.step([a if on else None for a, on in zip(actions, active, strict=True)])
         rows, paths = [], {}
+        seen = self._view.columns(self._sights, outcomes)
         for index, outcome in enumerate(outcomes):
             if outcome is None:
                 continue
-            row = _transition(self._obs[index], actions[index], outcome, trees.row(infos, index))
+            row = _transition(seen[index], actions[index], outcome, trees.row(infos, index))
             rows.append(row)
             self._steps[index].append(row)
-            self._obs[index] = outcome.obs
+            self._sights[index] = outcome.sight
             if row["dones"]:
                 paths[index], self._steps[index] = trees.stack(self._steps[index]), []
         self.total_timesteps_sampled += len(rows)
+        if self._view.has_statistics:
+            self._share_statistics(executor, acted=not random)
         fresh = np.array([not steps for steps in self._steps])
         if state is not None and fresh.any():
             state = trees.replace_rows(state, self.policy.initial_state(self._count), fresh)
         self._policy_state, self._unusable = state, ""
         return rows, paths
+
+    def _share_statistics(self, executor: SlotGroup | WorkerPool, acted: bool) -> None:
+        """Give all copies their mean statistics. A policy that relies on them keeps them too."""
+        mean = raw.average(executor.each("statistics", None))
+        if self._count > 1:
+            executor.each("statistics", mean)
+        actor = getattr(self.policy, "policy", self.policy)
+        if acted and any(mean) and hasattr(actor, "_trained_with") and not takes_raw(actor):
+            actor._trained_with = mean
 
     def _choose(self, random: bool, deterministic: bool) -> tuple[list[Any], Any, Any]:
         if random:
@@ -186,7 +210,8 @@ class Sampler(Serializable):
             raise InputError("this sampler has no policy: give it one, or pass random=True")
         state = self._policy_state or self.policy.initial_state(self._count)
         options = {"deterministic": True} if deterministic else {}
-        actions, state, infos = self.policy.act(trees.stack(self._obs), state, **options)
+        obs = self._view.for_policy(self.policy, self._sights)
+        actions, state, infos = self.policy.act(obs, state, **options)
         if (shape := self._action_space.shape) is not None:
             actions = np.array(actions)
             if actions.shape != (self._count, *shape):
@@ -204,7 +229,8 @@ class Sampler(Serializable):
             ]
             parallel = self._n_parallel > 1
             self._executor = WorkerPool(slots, self._n_parallel) if parallel else SlotGroup(slots)
-            self._obs = self._executor.observe()
+            self._view.forget()
+            self._sights = self._executor.each("observe")
         return self._executor
 
     def _release(self) -> None:
@@ -220,12 +246,10 @@ class Sampler(Serializable):
             )
 
 
-def _transition(obs: Any, action: Any, outcome: Outcome, agent_info: Any) -> dict[str, Any]:
+def _transition(seen: Any, action: Any, outcome: Outcome, agent_info: Any) -> dict[str, Any]:
     return {
-        "observations": obs,
+        **seen,
         "actions": action,
-        "rewards": outcome.reward,
-        "next_observations": outcome.next_obs,
         "terminated": outcome.terminated,
         "truncated": outcome.truncated,
         "dones": outcome.terminated or outcome.truncated,

@@ -9,9 +9,17 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
+from tfrl.envs import raw
 from tfrl.envs.source import EnvSource
 from tfrl.errors import InputError, brief
 from tfrl.storage import codec
+
+
+class Sight(NamedTuple):
+    """An observation to act on."""
+
+    obs: Any
+    raw: Any  # From before a `NormalizedEnv`, or `None`.
 
 
 class Outcome(NamedTuple):
@@ -22,7 +30,7 @@ class Outcome(NamedTuple):
     terminated: bool
     truncated: bool
     info: dict[str, Any]
-    obs: Any  # What to act on next: `next_obs`, or the start of a new episode.
+    sight: Sight  # What to act on next: `next_obs`, or the start of a new episode.
 
 
 def episode_seed(seed: int, index: int, episode: int) -> int:
@@ -38,38 +46,51 @@ class Slot:
     ) -> None:
         self._source, self._seed, self._index, self._limit = source, seed, index, max_path_length
         self._actions: list[Any]
+        self._normalised, self._replayable = raw.hides_observations(source.info), True
         if saved is None:
             self._env, self._episode = source.make(), -1
             self._restart()
         else:
             state = codec.loads(saved)
-            self._episode, self._actions, self._obs = (
-                state["episode"],
-                state["actions"],
-                state["obs"],
-            )
+            self._episode, self._actions = state["episode"], state["actions"]
+            self._sight = Sight(state["obs"], state.get("raw"))
             self._env = self._replayed() if state["env"] is None else state["env"]
 
-    def observe(self) -> Any:
+    def observe(self) -> Sight:
         """The observation to act on."""
-        return self._obs
+        return self._sight
 
     def step(self, action: Any) -> Outcome:
         """Act, and restart if that ends the episode."""
         # Copies, because some environments edit the action or reuse their buffers.
         obs, reward, terminated, truncated, info = self._env.step(copy.copy(action))
         self._actions.append(action)
-        self._obs = next_obs = copy.deepcopy(obs)
+        next_obs = self._see(obs, info)
         info = {key: _detached(value) for key, value in info.items()}
         truncated = truncated or (len(self._actions) >= self._limit and not terminated)
         if terminated or truncated:
             self._restart()
         reward = float(np.asarray(reward).item())
-        return Outcome(next_obs, reward, bool(terminated), bool(truncated), info, self._obs)
+        return Outcome(next_obs, reward, bool(terminated), bool(truncated), info, self._sight)
+
+    def call(self, name: str, args: Any, kwargs: Any) -> Any:
+        """Call a method of the environment or of a wrapper, or read an attribute."""
+        if not self._env.has_wrapper_attr(name):
+            raise InputError(f"neither {self._env.unwrapped} nor its wrappers have {name!r}")
+        if not callable(found := self._env.get_wrapper_attr(name)):
+            return _detached(found)
+        self._replayable = False
+        return found(*map(_detached, args), **{k: _detached(v) for k, v in kwargs.items()})
+
+    def statistics(self, adopted: raw.Statistics | None) -> raw.Statistics:
+        """The running statistics, after taking on `adopted` if that is given."""
+        if adopted is not None:
+            raw.adopt(self._env, adopted)
+        return raw.moving_statistics(self._env)
 
     def save(self) -> bytes:
         """The environment itself if it pickles, or else the actions that lead back to its state."""
-        state = {"episode": self._episode, "actions": self._actions, "obs": self._obs}
+        state = {"episode": self._episode, "actions": self._actions, **self._sight._asdict()}
         try:
             return codec.dumps(state | {"env": self._env})
         except Exception as error:
@@ -88,17 +109,24 @@ class Slot:
 
     def _restart(self) -> None:
         self._episode, self._actions = self._episode + 1, []
-        self._obs = copy.deepcopy(self._reset(self._env))
+        self._see(*self._reset(self._env))
 
-    def _reset(self, env: gym.Env) -> Any:
-        return env.reset(seed=episode_seed(self._seed, self._index, self._episode))[0]
+    def _see(self, obs: Any, info: dict[str, Any]) -> Any:
+        before = info["raw_observation"] if self._normalised else None
+        self._sight = Sight(*copy.deepcopy((obs, before)))
+        return self._sight.obs
+
+    def _reset(self, env: gym.Env) -> tuple[Any, dict[str, Any]]:
+        return env.reset(seed=episode_seed(self._seed, self._index, self._episode))
 
     def _replayed(self) -> gym.Env:
+        if not self._replayable:
+            raise InputError("a replay would lose what Sampler.call did to it: make it picklable")
         env = self._source.make()
-        obs = self._reset(env)
+        obs = self._reset(env)[0]
         for action in self._actions:
             obs = env.step(copy.copy(action))[0]
-        if not data_equivalence(obs, self._obs, exact=True):
+        if not data_equivalence(obs, self._sight.obs, exact=True):
             env.close()
             raise InputError(
                 "replaying the episode's seed and actions leads to another state: draw all its "
@@ -113,16 +141,14 @@ class SlotGroup:
     def __init__(self, slots: Sequence[tuple[Any, ...]]) -> None:
         self._slots = [Slot(*arguments) for arguments in slots]
 
-    def observe(self) -> list[Any]:
-        return [slot.observe() for slot in self._slots]
+    def each(self, method: str, *arguments: Any) -> list[Any]:
+        """Call the same method of every slot."""
+        return [getattr(slot, method)(*arguments) for slot in self._slots]
 
     def step(self, actions: Sequence[Any]) -> list[Outcome | None]:
         """A slot whose action is `None` rests."""
         pairs = zip(self._slots, actions, strict=True)
         return [None if action is None else slot.step(action) for slot, action in pairs]
-
-    def save(self) -> list[bytes]:
-        return [slot.save() for slot in self._slots]
 
     def close(self) -> None:
         for slot in self._slots:

@@ -1,7 +1,7 @@
 """The program of a worker process: it steps a group of slots on its parent's orders.
 
-Orders arrive on standard input as pickled `(method, arguments)`, and each gets one reply,
-`(error, result)`. The first order holds the slots' constructor arguments.
+Orders arrive on standard input as pickled `(method, pickled arguments)`, and each gets one
+reply, `(error, result)`. The first order holds the slots' constructor arguments.
 """
 
 import os
@@ -29,6 +29,7 @@ def main(parent: int) -> None:
         except (EOFError, pickle.UnpicklingError):
             break
         try:
+            arguments = codec.loads(arguments)
             if group is None:
                 group, result = SlotGroup(codec.loads(*arguments)), []
             else:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrl import checks
+from tfrl.envs import raw
 from tfrl.envs.info import env_of
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
@@ -44,6 +45,9 @@ def evaluate(
 ) -> Evaluation:
     """Run whole episodes with deterministic actions. The policy is left as it was.
 
+    A `NormalizedEnv` is frozen, at the statistics that the policy was trained with if it has any.
+    The returns are the environment's own.
+
     Args:
         env: by default, the one that the policy was built for. An id is made inside that one's
             wrappers.
@@ -60,7 +64,7 @@ def evaluate(
         env = built_for.make(env)
     if env is None:
         raise InputError("this policy does not know its environment: pass env (--env ID)")
-    source = EnvSource.of(env)
+    source = _frozen(EnvSource.of(env), getattr(policy, "_trained_with", []))
     limit = source.path_limit if max_path_length is None else max_path_length
     rng = np.random.default_rng([seed, _SALT])
     paths: list[Episode] = []
@@ -73,8 +77,16 @@ def evaluate(
             if camera is not None and not paths:
                 camera.film(episode_seed(sampler._seed, 0, 0), batch[0]["actions"])
             paths += batch
-    rewards = [path["rewards"] for path in paths]
+    rewards = [raw.steady(path)["rewards"] for path in paths]
     return Evaluation([float(r.sum()) for r in rewards], [len(r) for r in rewards])
+
+
+def _frozen(source: EnvSource, trained_with: raw.Statistics) -> EnvSource:
+    if not trained_with and not raw.settings(source.info):
+        return source
+    return EnvSource(
+        source.info, source.path_limit, lambda: raw.frozen(source.make(), trained_with)
+    )
 
 
 @contextlib.contextmanager

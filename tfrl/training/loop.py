@@ -2,21 +2,20 @@
 
 import contextlib
 import os
-import signal
-import sys
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from tfrl import checks, device
+from tfrl import checks
+from tfrl.envs import raw
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
+from tfrl.training.progress import progress_bar
 from tfrl.training.recorder import Recorder
 from tfrl.training.run_folder import RunFolder
+from tfrl.training.signals import deferred_signals
 from tfrl.types import Agent, Episode
 
 # Keys of the info at an episode's last step, and the columns that they fill.
@@ -58,25 +57,14 @@ def train(
     limit = source.path_limit if max_path_length is None else max_path_length
     rows: list[dict[str, Any]] = []
     with contextlib.ExitStack() as stack:
-        signals = stack.enter_context(_deferred_signals())
+        signals = stack.enter_context(deferred_signals())
         sampler = stack.enter_context(Sampler(source, agent, 1, limit, seed=seed))
         recorder = None if run_dir is None else Recorder(RunFolder(run_dir), sampler, rows)
         if recorder is not None:
             named = {"env": source.info.spec["id"]} if source.info.spec else {}
             named |= {"seed": seed, "max_path_length": max_path_length}
             stack.enter_context(recorder.recording({**named, **(settings or {})}, steps))
-        done = sampler.total_timesteps_sampled
-        if progress:
-            resumed = f"; resuming at step {done}" if done else ""
-            print(f"Device: {device.describe()}{resumed}", file=sys.stderr)
-        bar = tqdm(
-            total=max(steps, done),
-            initial=done,
-            unit="step",
-            disable=not progress,
-            mininterval=0.1 if sys.stderr.isatty() else 10,
-        )
-        stack.enter_context(bar)
+        bar = stack.enter_context(progress_bar(sampler.total_timesteps_sampled, steps, progress))
         while sampler.total_timesteps_sampled < steps and not signals:
             step = sampler.step()
             agent.observe(step)
@@ -92,7 +80,7 @@ def train(
 
 
 def _row(path: Episode, step: int, episode: int) -> dict[str, Any]:
-    rewards = path["rewards"]
+    rewards = raw.steady(path)["rewards"]
     row = {"step": step, "episode": episode, "return": float(rewards.sum()), "length": len(rewards)}
     for key, column in _INFO_COLUMNS.items():
         last = path["env_infos"].get(key, [None])
@@ -101,29 +89,3 @@ def _row(path: Episode, step: int, episode: int) -> dict[str, Any]:
         ):
             row[column] = float(last[-1])
     return row
-
-
-@contextlib.contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Hold back a first SIGINT or SIGTERM until the block ends. A second one acts at once."""
-    received: list[int] = []
-    previous: dict[int, Any] = {}
-
-    def put_back() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-    def hold(number: int, _: object) -> None:
-        received.append(number)
-        put_back()
-
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if signal.getsignal(number) not in (None, signal.SIG_IGN):
-                previous[number] = signal.signal(number, hold)
-    try:
-        yield received
-    finally:
-        put_back()
-    if received:
-        signal.raise_signal(received[0])

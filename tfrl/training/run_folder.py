@@ -27,6 +27,8 @@ class RunFolder:
         self.progress = self.path / "progress.csv"
         self.checkpoint = self.path / "checkpoint.pkl"
         self.policy = self.path / "policy.pkl"
+        self.vae = self.path / "vae.pkl"
+        self.encoder = self.path / "encoder.keras"
         self.curve = self.path / "curve.png"
 
     @contextlib.contextmanager
@@ -42,7 +44,8 @@ class RunFolder:
                 f"another run is using {self.path}: wait for it, or choose another folder"
             ) from None
         with lock:
-            results = [p.name for p in (self.progress, self.policy, self.curve) if p.exists()]
+            written = (self.progress, self.policy, self.vae, self.encoder, self.curve)
+            results = [path.name for path in written if path.exists()]
             if results and not self.checkpoint.exists():
                 raise InputError(
                     f"{self.path} holds {results[0]} but no {self.checkpoint.name} to resume from, "
@@ -68,10 +71,12 @@ class RunFolder:
     def write_config(self, config: Mapping[str, Any]) -> None:
         atomic.write(self.config, f"{json.dumps(config, indent=2)}\n".encode())
 
-    def write_progress(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        """One row for each episode. Columns after the first four appear as episodes have them."""
+    def write_progress(
+        self, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = COLUMNS
+    ) -> None:
+        """The columns `first`, and after them any others that the rows have."""
         text = io.StringIO()
-        names = dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)])
+        names = dict.fromkeys([*first, *(name for row in rows for name in row)])
         writer = csv.DictWriter(text, list(names), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
@@ -96,5 +101,8 @@ class RunFolder:
 
 
 def snapshot_at(path: str | os.PathLike[str]) -> Path:
-    """The policy of a run folder, or else `path` itself."""
-    return RunFolder(path).policy if Path(path).is_dir() else Path(path)
+    """The policy of a run folder, or the VAE if that is all it has; or else `path` itself."""
+    folder = RunFolder(path)
+    if not folder.path.is_dir():
+        return folder.path
+    return folder.vae if folder.vae.exists() and not folder.policy.exists() else folder.policy

@@ -1,19 +1,15 @@
 """Films of episodes, made by replaying their actions in an environment that renders."""
 
-import ctypes.util
 import math
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import gymnasium as gym
-import numpy as np
-
 from tfrl import checks
+from tfrl.envs import rendering
 from tfrl.envs.source import EnvSource
-from tfrl.errors import InputError, brief, missing_extra
+from tfrl.errors import InputError, missing_extra
 from tfrl.storage.atomic import replacing
 
 _MAX_FPS = 30
@@ -38,7 +34,8 @@ class Camera:
                     f"{self._env.unwrapped} has no rgb_array mode: leave out the video"
                 )
             self._env = source.info.make(render_mode="rgb_array")
-        self._probe()
+        self._env.reset(seed=0)
+        rendering.frame(self._env)
 
     def __enter__(self) -> Self:
         return self
@@ -55,36 +52,8 @@ class Camera:
             options = {"duration": 1000 * stride / fps, "loop": 0}
         self._env.reset(seed=seed)
         with replacing(self._path) as partial, self._open(partial, **options) as writer:
-            writer.append_data(np.array(self._env.render()))
+            writer.append_data(rendering.frame(self._env))
             for step, action in enumerate(actions, 1):
                 self._env.step(action)
                 if step % stride == 0:
-                    writer.append_data(np.array(self._env.render()))
-
-    def _probe(self) -> None:
-        model = getattr(self._env.unwrapped, "model", None)
-        is_mujoco = hasattr(model, "light_castshadow")
-        if model is not None and is_mujoco:
-            # Shadows, reflections and multisampling make a software renderer eight times slower.
-            model.light_castshadow[:] = model.mat_reflectance[:] = model.vis.quality.offsamples = 0
-        self._env.reset(seed=0)
-        try:
-            self._env.render()
-        except gym.error.DependencyNotInstalled:
-            raise missing_extra("rendering this environment", "video") from None
-        except Exception as error:
-            if not is_mujoco:
-                raise
-            raise InputError(
-                f"MuJoCo cannot render ({brief(error)}): without a display, install OSMesa "
-                "(apt-get install libosmesa6) and set MUJOCO_GL=osmesa"
-            ) from error
-
-
-def prefer_offscreen_rendering() -> None:
-    """Defaults for a command that renders, to be set before MuJoCo or pygame is imported."""
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-    headless = sys.platform == "linux" and not os.environ.get("DISPLAY")
-    if headless and ctypes.util.find_library("OSMesa"):
-        os.environ.setdefault("MUJOCO_GL", "osmesa")
+                    writer.append_data(rendering.frame(self._env))

@@ -1,0 +1,191 @@
+"""Control from pixels: collect frames, train a VAE, fit latent dynamics and reward, and plan."""
+
+import dataclasses
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+import tfrl
+from tfrl.cli.script import filled, run_script
+
+DEFAULTS: dict[str, Any] = {
+    "steps": 5000,
+    "channels": 3,
+    "latent_dim": 8,
+    "keypoints": 16,
+    "prediction_weight": 0.0,
+    "max_shift": 4,
+    "horizon": 12,
+    "learn_termination": True,
+}
+# Changes to DEFAULTS by environment.
+PRESETS: dict[str, dict[str, Any]] = {
+    "tfrl/PointMass-v0": {"learn_termination": False},
+    # Its speed shows as a fraction of a pixel, and keypoints are too coarse for that.
+    "Pendulum-v1": {
+        "steps": 10_000,
+        "channels": 1,
+        "latent_dim": 4,
+        "keypoints": 0,
+        "prediction_weight": 1000.0,
+        "max_shift": 0,
+        "horizon": 20,
+        "learn_termination": False,
+    },
+}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Control an environment from its frames alone, by planning in a VAE's latent space.
+
+    The same command on the same folder resumes the run, and a larger --steps trains on. A setting
+    left at None takes a preset for the environment, which config.json records.
+    """
+
+    env: str = "tfrl/PointMass-v0"
+    """A Gymnasium id, or module:Id. It must render rgb_array frames, or observe pictures."""
+    steps: int | None = None
+    """Environment steps in all."""
+    seed: int = 0
+    run_dir: Path | None = None
+    """Default: runs/pixel_mpc-ENV-SEED."""
+    max_path_length: int | None = None
+    """Steps after which an episode is cut. Default: the environment's limit, or 1000."""
+
+    img_size: tuple[int, int] = (32, 32)
+    """The height and width that frames are resized to."""
+    channels: Literal[1, 3] | None = None
+    """Grey or colour."""
+    time_steps: int = 2
+    """The frames that make up a state."""
+
+    latent_dim: int | None = None
+    """Numbers in the code of one frame."""
+    keypoints: int | None = None
+    """Encode the positions of this many features; 0 for a dense encoder."""
+    filters: tuple[int, ...] = (16, 32, 32)
+    """Channels of the VAE's convolutions."""
+    vae_learning_rate: float = 1e-3
+    vae_batch_size: int = 16
+    beta: float = 1.0
+    """The weight of the VAE's KL term."""
+    prediction_weight: float | None = None
+    """How much the code is trained to predict the next codes."""
+    reward_weight: float = 10.0
+    """How much the code is trained to predict the reward."""
+    max_shift: int | None = None
+    """The VAE trains on frames that are moved by up to this many pixels."""
+    first_updates: int = 1500
+    """Updates of the VAE before the first fit of the models."""
+    refit_updates: int = 500
+    """Updates of the VAE before each refit."""
+
+    random_steps: int = 2000
+    """Steps at random before the first fit."""
+    refit_steps: int = 1000
+    """New steps after which the end of an episode brings a refit."""
+    num_models: int = 3
+    """Members of the dynamics ensemble."""
+    hidden_sizes: tuple[int, ...] = (64, 64)
+    """Layer widths of the dynamics, reward and termination models."""
+    learning_rate: float = 3e-3
+    batch_size: int = 128
+    epochs: int = 60
+    """The most that one fit of a model may take."""
+    learn_termination: bool | None = None
+    """Learn where episodes end. A task that only has a time limit can do without."""
+
+    horizon: int | None = None
+    """Steps in a plan."""
+    n_candidates: int = 100
+    """Plans in each iteration of CEM."""
+    num_cem_iters: int = 3
+    novelty_penalty: float = 0.0
+    """The cost of leaving the codes that the model has seen."""
+
+
+def build_agent(s: Any, env: Any) -> "tfrl.PixelMPCAgent":
+    """Wire the VAE, the latent models, the controller and the agent together."""
+    import numpy as np
+
+    seeds = iter(np.random.SeedSequence(s.seed).generate_state(6).tolist())
+    vae = tfrl.VAE(
+        s.latent_dim,
+        s.img_size,
+        s.channels,
+        lr=s.vae_learning_rate,
+        batch_size=s.vae_batch_size,
+        beta=s.beta,
+        filters=s.filters,
+        keypoints=s.keypoints,
+        seed=next(seeds),
+    )
+    latent = tfrl.LatentPolicy.inner_env(env, vae)
+    fitting = {name: getattr(s, name) for name in ("hidden_sizes", "learning_rate", "batch_size")}
+    fitting["valid_split_ratio"] = 0.1
+    ending = tfrl.TerminationModel(latent, num_models=1, seed=next(seeds), **fitting)
+    controller = tfrl.MPCController(
+        latent,
+        tfrl.DynamicsEnsemble(latent, num_models=s.num_models, seed=next(seeds), **fitting),
+        tfrl.RewardModel(latent, num_models=1, seed=next(seeds), **fitting),
+        termination_model=ending if s.learn_termination else None,
+        use_cem=True,
+        percent_elites=0.1,
+        seed=next(seeds),
+        **{
+            n: getattr(s, n)
+            for n in ("horizon", "n_candidates", "num_cem_iters", "novelty_penalty")
+        },
+    )
+    names = ("random_steps", "refit_steps", "epochs", "first_updates", "refit_updates")
+    return tfrl.PixelMPCAgent(
+        tfrl.LatentPolicy(env, vae, controller),
+        prediction_weight=s.prediction_weight,
+        reward_weight=s.reward_weight,
+        max_shift=s.max_shift,
+        seed=next(seeds),
+        **{name: getattr(s, name) for name in names},
+    )
+
+
+def main(settings: Settings) -> None:
+    """Train, and leave the encoder and its pictures beside the run's other files."""
+    import numpy as np
+
+    from tfrl import checks
+    from tfrl.envs.make import make_for_frames, registered_id
+    from tfrl.images import sheets
+
+    checks.integers(0, seed=settings.seed)
+    with make_for_frames(settings.env) as inner:
+        env_id = registered_id(inner, settings.env)
+        s: Any = filled(settings, "pixel_mpc", env_id, DEFAULTS | PRESETS.get(env_id, {}))
+        env = tfrl.ImgWrapperEnv(inner, img_size=(*s.img_size, s.channels), time_steps=s.time_steps)
+        agent = build_agent(s, env)
+        recorded = {k: v for k, v in dataclasses.asdict(s).items() if k not in ("steps", "run_dir")}
+        tfrl.train(
+            agent,
+            env,
+            s.steps,
+            s.run_dir,
+            seed=s.seed,
+            max_path_length=s.max_path_length,
+            settings=recorded,
+        )
+        with tfrl.Sampler(env, None, 1, 1, seed=s.seed) as sampler:
+            frames = [sampler.step(random=True).next_observations[0] for _ in range(32)]
+    sheets.draw_vae(agent.policy.vae, np.stack(frames)[..., : s.channels], s.run_dir)
+    if agent.policy.vae.step == 0:
+        warnings.warn(
+            "the policy is untrained, because the first fit waits for an episode to end after "
+            "--random-steps. Raise --steps, or start a run with fewer --random-steps",
+            stacklevel=1,
+        )
+    if agent.report is not None:
+        agent.report.plot(s.run_dir / "model_report.png")
+    print(f"Saved the run. Watch it with: tfrl evaluate {s.run_dir} --video {s.run_dir}/demo.gif")
+
+
+if __name__ == "__main__":
+    run_script(Settings, main)

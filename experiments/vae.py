@@ -1,0 +1,105 @@
+"""Train a VAE on an environment's frames or on your pictures, and save its encoder for reuse."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import tfrl
+from tfrl.cli.script import filled, run_script
+from tfrl.errors import InputError
+
+DEFAULT_ENV = "Pendulum-v1"
+DEFAULT_SHAPE = (64, 64, 3)
+LARGEST_KEPT_SIDE = 128  # An array of larger pictures is resized to DEFAULT_SHAPE.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Train a VAE, and write its encoder, reconstructions, samples and latent traversals.
+
+    The same command on the same folder resumes the run, and a larger --steps trains on.
+    """
+
+    env: str | None = None
+    """A Gymnasium id, or module:Id, to play at random. Default: Pendulum-v1."""
+    images: Path | None = None
+    """In place of --env: a folder of pictures, or a .npy or .npz file."""
+    steps: int = 2000
+    """Updates in all. With --env, one environment step comes before each."""
+    seed: int = 0
+    run_dir: Path | None = None
+    """Default: runs/vae-NAME-SEED."""
+
+    img_size: tuple[int, int] | None = None
+    """The height and width that pictures are stretched to. Default: 64 64, or a small array's."""
+    channels: int | None = None
+    """1 for grey, 3 for colour. Default: 3, or an array's own."""
+    time_steps: int = 1
+    """With --env, the frames that are stacked into one picture."""
+    max_path_length: int = 20
+    """With --env, the steps after which it is reset. Short episodes give varied frames."""
+
+    latent_dim: int = 16
+    lr: float = 1e-3
+    batch_size: int = 32
+    likelihood: Literal["bernoulli", "continuous_bernoulli", "gaussian"] = "bernoulli"
+    beta: float = 1.0
+    """The weight of the KL term."""
+    free_bits: float = 0.0
+    """Nats that each latent may hold at no cost."""
+    filters: tuple[int, ...] = (32, 32, 64, 64)
+    """Channels of the convolutions. Each halves the picture."""
+    keypoints: int = 0
+    """If not 0, encode the positions of this many features. That suits small objects."""
+
+
+def frames(sampler: "tfrl.Sampler") -> Iterator[Any]:
+    """What random actions bring into view."""
+    while True:
+        yield sampler.step(random=True).observations[0]
+
+
+def main(settings: Settings) -> None:
+    """Open the pictures or the environment, and train."""
+    from tfrl import checks
+    from tfrl.envs.make import make_for_frames, registered_id
+    from tfrl.images.store import PictureSource
+
+    s: Any = settings
+    checks.integers(0, seed=s.seed)
+    checks.integers(1, steps=s.steps)
+    if s.images is not None and (s.env is not None or s.time_steps != 1):
+        raise InputError("--env and --time-steps do not go with --images: give one source")
+    with contextlib.ExitStack() as stack:
+        source: Any
+        if s.images is None:
+            inner = stack.enter_context(make_for_frames(s.env or DEFAULT_ENV))
+            name = registered_id(inner, s.env)
+            defaults = {"env": DEFAULT_ENV, "img_size": DEFAULT_SHAPE[:2], "channels": 3}
+            s = filled(s, "vae", name, defaults)
+            env = tfrl.ImgWrapperEnv(
+                inner, None, True, (*s.img_size, s.channels), None, s.time_steps
+            )
+            sampler = tfrl.Sampler(env, None, 1, s.max_path_length, seed=s.seed)
+            source = frames(stack.enter_context(sampler))
+        else:
+            s = filled(s, "vae", s.images.resolve().stem, {})
+            source = PictureSource(s.images, skip=s.run_dir)
+            *size, channels = source.shape or DEFAULT_SHAPE
+            size = size if max(size) <= LARGEST_KEPT_SIDE else DEFAULT_SHAPE[:2]
+            s = filled(s, "vae", "", {"img_size": tuple(size), "channels": channels})
+
+        from tfrl.training.vae_run import train_vae
+
+        names = ("lr", "batch_size", "likelihood", "beta", "free_bits", "filters", "keypoints")
+        options = {name: getattr(s, name) for name in (*names, "seed")}
+        vae = tfrl.VAE(s.latent_dim, s.img_size, s.channels * s.time_steps, **options)
+        recorded = dataclasses.asdict(s)
+        train_vae(vae, source, recorded.pop("steps"), recorded.pop("run_dir"), recorded)
+    print(f"Saved the run. Look at {s.run_dir}/reconstructions.png, and reuse encoder.keras")
+
+
+if __name__ == "__main__":
+    run_script(Settings, main)

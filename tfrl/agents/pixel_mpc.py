@@ -1,0 +1,126 @@
+"""Model-based control from pixels: learn a code, learn its dynamics, and plan in it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tfrl import checks
+from tfrl.agents.mpc import MPCAgent
+from tfrl.envs import raw
+from tfrl.errors import InputError
+from tfrl.images import pixels
+from tfrl.models.dynamics import Dynamics
+from tfrl.models.predictive import PredictiveTrainer
+from tfrl.policies.latent import LatentPolicy
+from tfrl.policies.mpc import MPCController
+from tfrl.replay.films import Films
+from tfrl.types import Episode, Step
+
+
+class PixelMPCAgent(MPCAgent):
+    """An `MPCAgent` that keeps frames, and trains the VAE on them before each refit.
+
+    Training voids the old codes, so the models are then refitted to new codes of all the frames.
+
+    Args:
+        policy: a `LatentPolicy` around an `MPCController` that has tfrl dynamics and reward models.
+        first_updates: of the VAE, before the first fit.
+        refit_updates: of the VAE, before each later one. With both at 0, it stays as it is.
+        prediction_weight: in the VAE's loss, of the error in predicting the next codes.
+        reward_weight: the same for the reward. With both at 0, the VAE only reconstructs.
+        max_shift: train on frames that are moved by up to this many pixels, so that the VAE cannot
+            learn by heart where the things that stand still in an episode have been.
+        buffer_size: the newest steps whose frames are kept.
+    """
+
+    def __init__(
+        self,
+        policy: LatentPolicy,
+        *,
+        random_steps: int = 2000,
+        refit_steps: int = 1000,
+        epochs: int = 60,
+        first_updates: int = 1500,
+        refit_updates: int = 500,
+        prediction_weight: float = 0.0,
+        reward_weight: float = 10.0,
+        max_shift: int = 0,
+        buffer_size: int = 50_000,
+        seed: int | None = None,
+    ) -> None:
+        self.quick_init(locals())
+        checks.integers(0, first_updates=first_updates, refit_updates=refit_updates)
+        checks.integers(0, max_shift=max_shift)
+        checks.integers(1, buffer_size=buffer_size)
+        checks.within("prediction_weight", prediction_weight, 0, ends="[)")
+        checks.within("reward_weight", reward_weight, 0, ends="[)")
+        super().__init__(
+            policy,  # type: ignore[arg-type]
+            random_steps=random_steps,
+            refit_steps=refit_steps,
+            epochs=epochs,
+            seed=seed,
+        )
+        self._first_updates, self._refit_updates = first_updates, refit_updates
+        self._films = Films(buffer_size)
+        self._trainer = PredictiveTrainer(
+            policy.vae,
+            self._controller._coder,
+            policy._history,
+            float(prediction_weight),
+            float(reward_weight),
+            max_shift,
+            self._rng,
+        )
+
+    def observe(self, step: Step) -> None:
+        checks.batch("the environment's reward", step.rewards, ())
+        for path in map(raw.steady, step.paths):
+            stacks = np.concatenate([path["observations"][:1], path["next_observations"]])
+            stacks = pixels.batch("the environment's observation", stacks, self.policy._shape)[0]
+            film = {"frames": pixels.to_bytes(stacks[..., : self.policy.vae.channels]).copy()}
+            film |= {name: path[name] for name in ("actions", "rewards", "terminated")}
+            self._films.add(film)
+            self._pending.append(self._encoded(film))
+
+    def policy_snapshot(self) -> LatentPolicy:
+        """The policy, with a VAE of its own, and without data or optimisers."""
+        vae = self.policy.vae.clone()
+        vae.set_state(vae.get_state() | {"optimizer": []})
+        return self.policy.clone(vae=vae, inner=super().policy_snapshot())
+
+    def get_state(self) -> dict[str, Any]:
+        own = {"films": list(self._films.episodes), "trainer": self._trainer.get_state()}
+        return super().get_state() | own
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state(state)
+        self._films.episodes = list(state["films"])
+        self._trainer.set_state(state["trainer"])
+
+    def _controller_of(self, policy: Any) -> MPCController:
+        inner = policy.inner if isinstance(policy, LatentPolicy) else None
+        if not (
+            isinstance(inner, MPCController)
+            and isinstance(inner.dynamics_model, Dynamics)
+            and inner.reward_model is not None
+        ):
+            raise InputError(
+                "policy must be a tfrl.LatentPolicy around a tfrl.MPCController with a tfrl "
+                "dynamics model and a reward_model, since no formula can read the codes"
+            )
+        return inner
+
+    def _refit(self, paths: list[Episode]) -> dict[str, float]:
+        updates = self._refit_updates if self._fits else self._first_updates
+        losses = self._trainer.train(self._films, updates)
+        for model in self._models().values():
+            model._data.clear()
+        metrics = super()._refit([self._encoded(film) for film in self._films.episodes])
+        return metrics | {f"vae/{name}": value for name, value in losses.items()}
+
+    def _encoded(self, film: Episode) -> Episode:
+        states = self.policy._states_of(film["frames"])
+        rest = {name: column for name, column in film.items() if name != "frames"}
+        return {"observations": states[:-1], "next_observations": states[1:], **rest}

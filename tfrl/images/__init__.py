@@ -1,0 +1,1 @@
+"""Pictures: resizing them, reading them from disk, and showing them."""

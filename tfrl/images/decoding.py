@@ -1,0 +1,198 @@
+"""Picture folders and array files, read a little at a time."""
+
+import contextlib
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from tfrl.errors import InputError, brief
+from tfrl.images import pixels
+
+_SUFFIXES = {
+    *(".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png"),
+    *(".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"),
+}
+_UNREADABLE = {".arw", ".cr2", ".dng", ".exr", ".heic", ".heif", ".jxl", ".nef", ".svg"}
+_CHUNK_BYTES = 2**23
+
+
+def files_in(folder: Path, skip: Path | None = None) -> list[str]:
+    """The pictures under `folder`, in a fixed order, less hidden ones and those under `skip`."""
+    found, others = [], []
+    seen = {skip.resolve()} - {folder.resolve()} if skip else set()
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot list {error.filename} ({error.strerror}): fix its permissions")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:  # Links may lead in a circle.
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(n for n in folders if not n.startswith((".", "__MACOSX", "@eaDir")))
+        for name in sorted(n for n in names if not n.startswith(".")):
+            suffix = Path(name).suffix.lower()
+            if suffix in _SUFFIXES:
+                found.append(str(Path(parent, name)))
+            elif suffix in _UNREADABLE:
+                others.append(str(Path(parent, name)))
+    if others:
+        warnings.warn(
+            f"left out {len(others)} picture(s) of a kind that cannot be read, such as "
+            f"{others[0]}: convert them to PNG or JPEG",
+            stacklevel=2,
+        )
+    if not found:
+        raise InputError(
+            f"{folder} holds no pictures, in sub-folders either: give a folder of PNG, JPEG, TIFF, "
+            "BMP, GIF or WebP files, or the path of a .npy or .npz file"
+        )
+    return found
+
+
+def read_picture(path: str, shape: pixels.Shape) -> np.ndarray:
+    """An upright `uint8` picture of `shape`. Of an animation, it is the first frame."""
+    try:
+        with Image.open(path) as image:
+            side = 2 * max(shape[:2])
+            image.draft(None, (side, side))  # A JPEG decodes much faster at a fraction of its size.
+            upright = ImageOps.exif_transpose(image)
+            return pixels.from_image(_eight_bit(upright, path), shape)
+    except InputError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds.
+        raise InputError(
+            f"{path} is broken, or is not a picture ({brief(error)}): repair it, or move it away"
+        ) from None
+
+
+def _eight_bit(image: Image.Image, path: str) -> Image.Image:
+    """Pillow's own conversion would clip deeper pictures at 255."""
+    if image.mode != "F" and not image.mode.startswith("I"):
+        return image
+    values, top = np.asarray(image), 1 if image.mode == "F" else 65535
+    if not 0 <= values.min() <= values.max() <= top:
+        raise InputError(
+            f"the range of {path} is unclear: it holds values from {values.min():g} to "
+            f"{values.max():g}. Save it with 8 or 16 bits, or as floats in [0, 1]"
+        )
+    return Image.fromarray(np.rint(values * (255 / top)).astype(np.uint8))
+
+
+class ArrayFile:
+    """The pictures in a `.npy` file, or in the one array of a `.npz` file that can hold some.
+
+    Attributes:
+        shape: `[H, W, C]` of each.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._member = path, ""
+        with self._reading():
+            if zipfile.is_zipfile(path):
+                self._member = self._pictures_in_archive()
+            with self._open() as file:
+                full, self._by_column, self._dtype = _header(file)
+        self._name = f"{path} ({self._member.removesuffix('.npy')})" if self._member else str(path)
+        if self._dtype.kind not in "biuf":
+            raise InputError(f"{self._name} must be an array of numbers, got one of {self._dtype}")
+        if len(full) not in (3, 4) or 0 in full:
+            raise InputError(
+                f"{self._name} must hold pictures [N, H, W, C], or grey ones [N, H, W], got shape "
+                f"{list(full)}"
+            )
+        if len(full) == 3 and full[2] in (1, 3, 4):
+            raise InputError(
+                f"{self._name} has shape {list(full)}, which looks like a single picture: give "
+                "[N, H, W, C]"
+            )
+        if len(full) == 4 and full[1] in (1, 3, 4) and full[3] > 4 * full[1] and full[2] > 4:
+            raise InputError(
+                f"{self._name} has shape {list(full)}, so its channels seem to come first: save "
+                "array.transpose(0, 2, 3, 1)"
+            )
+        self._full = full
+        self.shape: Any = (*full[1:], 1)[:3]
+
+    def __len__(self) -> int:
+        return self._full[0]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """Each picture as `uint8`."""
+        brightest = 0
+        for chunk in self._chunks():
+            chunk = pixels.to_bytes(pixels.in_range(self._name, chunk))
+            brightest = max(brightest, chunk.max())
+            yield from chunk.reshape(-1, *self.shape)
+        if brightest == 1 and self._dtype == np.uint8:
+            raise InputError(
+                f"the range of {self._name} is unclear: as uint8, its values of 0 and 1 are all "
+                "black. Multiply them by 255"
+            )
+
+    def _chunks(self) -> Iterator[np.ndarray]:
+        row_bytes = int(np.prod(self.shape)) * self._dtype.itemsize
+        rows = max(1, _CHUNK_BYTES // row_bytes)
+        with self._reading(), self._open() as file:
+            if self._by_column and self._member:
+                yield np.lib.format.read_array(file)  # Its pictures cannot be read one by one.
+                return
+            _header(file)
+            for start in range(0, len(self), rows):
+                if self._by_column:
+                    yield np.array(np.load(self._path, mmap_mode="r")[start : start + rows])
+                else:
+                    count = min(rows, len(self) - start)
+                    data = np.frombuffer(file.read(count * row_bytes), self._dtype)
+                    yield data.reshape(count, *self._full[1:])
+
+    def _pictures_in_archive(self) -> str:
+        with zipfile.ZipFile(self._path) as archive:
+            shapes = {}
+            for name in (name for name in archive.namelist() if name.endswith(".npy")):
+                with archive.open(name) as file:
+                    shapes[name] = _header(file)[0]
+        fitting = [name for name, shape in shapes.items() if len(shape) in (3, 4)]
+        if len(fitting) == 1:
+            return fitting[0]
+        if "images.npy" in fitting:
+            return "images.npy"
+        held = ", ".join(f"{name[:-4]} {list(shape)}" for name, shape in shapes.items())
+        raise InputError(
+            f"{self._path} must hold one array of pictures, or one named images; it holds "
+            f"{held or 'no arrays'}"
+        )
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        if self._member:
+            with zipfile.ZipFile(self._path) as archive, archive.open(self._member) as member:
+                yield member
+        else:
+            with self._path.open("rb") as file:
+                yield file
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(
+                f"{self._path} is cut off, or is not a NumPy file ({brief(error)}): write it again "
+                "with np.save or np.savez"
+            ) from None
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    layout = np.lib.format
+    first = layout.read_magic(file) == (1, 0)
+    return (layout.read_array_header_1_0 if first else layout.read_array_header_2_0)(file)

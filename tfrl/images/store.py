@@ -1,0 +1,88 @@
+"""A set of pictures on disk, which may be larger than memory."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tfrl.errors import InputError
+from tfrl.images import decoding, pixels
+
+
+class PictureStore:
+    """Decoded pictures of one shape, in a scratch file that vanishes with the process.
+
+    It is read rather than mapped, so that it never counts towards the process's memory.
+    """
+
+    def __init__(self, shape: pixels.Shape, folder: Path | None = None) -> None:
+        self.shape, self._row_bytes = shape, int(np.prod(shape))
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._hash, self._count = hashlib.sha256(), 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        rows = np.empty((len(indices), *self.shape), np.uint8)
+        for row, index in zip(rows, indices, strict=True):
+            self._file.seek(int(index) * self._row_bytes)
+            self._file.readinto(row.data)
+        return rows
+
+    @property
+    def digest(self) -> str:
+        """A fingerprint of the pictures and their order."""
+        return self._hash.hexdigest()[:16]
+
+    def extend(self, pictures: Iterable[np.ndarray]) -> None:
+        self._file.seek(0, os.SEEK_END)
+        for picture in pictures:
+            data = picture.tobytes()
+            self._file.write(data)
+            self._hash.update(data)
+            self._count += 1
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class PictureSource:
+    """A folder of pictures, or a `.npy` or `.npz` file. Nothing is decoded until it is read.
+
+    Args:
+        skip: a folder within it to leave out.
+
+    Attributes:
+        shape: that of the pictures in an array; `None` for a folder.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], skip: Path | None = None) -> None:
+        self._path = path = Path(path).expanduser()
+        self._items: list[str] | decoding.ArrayFile
+        self.shape: pixels.Shape | None = None
+        if path.is_dir():
+            self._items = decoding.files_in(path, skip)
+        elif path.is_file() and path.suffix.lower() in (".npy", ".npz"):
+            self._items = decoding.ArrayFile(path)
+            self.shape = self._items.shape
+        else:
+            problem = "is another kind of file" if path.exists() else "does not exist"
+            raise InputError(f"{path} {problem}: give a folder of pictures, or a .npy or .npz file")
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def read(self, shape: pixels.Shape) -> Iterator[np.ndarray]:
+        """Each picture as `uint8` of `shape`."""
+        if isinstance(self._items, decoding.ArrayFile):
+            return (pixels.resized(picture, shape) for picture in self._items)
+        if shape[2] not in (1, 3):
+            raise InputError(
+                f"the pictures in {self._path} can be read with 1 or 3 channels, not {shape[2]}: "
+                "give stacked frames as an array"
+            )
+        return (decoding.read_picture(path, shape) for path in self._items)

@@ -1,0 +1,81 @@
+"""One compiled gradient step on a batch of pictures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfrl import device
+from tfrl.errors import InputError
+from tfrl.models.fitting import numbered
+from tfrl.serializable import assign
+
+
+class Updater:
+    """Adam on a loss that is a mean over rows.
+
+    On a CPU, the two halves of a batch run as XLA programs side by side. That keeps two cores
+    busier than one program does, and halves the scratch memory that each step must page in.
+
+    Args:
+        terms: maps tensors with one row for each example to named `[B]` terms. The mean of the one
+            named `loss` is minimised.
+    """
+
+    def __init__(
+        self,
+        terms: Callable[..., Mapping[str, tf.Tensor]],
+        variables: Sequence[Any],
+        learning_rate: float,
+    ) -> None:
+        self._optimizer = keras.optimizers.Adam(float(learning_rate))
+        self._optimizer.build(variables)
+        tensors = [variable.value for variable in variables]
+
+        @tf.function(jit_compile=True, autograph=False)
+        def sums(*columns: tf.Tensor) -> Any:
+            with tf.GradientTape() as tape:
+                tape.watch(tensors)  # The user may have frozen the encoder for a model of theirs.
+                totals = {name: tf.reduce_sum(term) for name, term in terms(*columns).items()}
+            return totals, tape.gradient(totals["loss"], tensors, unconnected_gradients="zero")
+
+        @tf.function(jit_compile=True, autograph=False)
+        def descend(parts: Any, rows: int) -> Any:
+            means, gradients = tf.nest.map_structure(lambda *xs: sum(xs) / rows, *parts)
+
+            def apply() -> bool:
+                self._optimizer.apply(gradients, variables)
+                return True
+
+            sound = tf.math.is_finite(means["loss"] + tf.linalg.global_norm(gradients))
+            return means, tf.cond(sound, apply, lambda: False)
+
+        def step(*columns: tf.Tensor) -> Any:
+            rows = columns[0].shape[0]
+            halves = 1 if rows % 2 or tf.config.get_visible_devices("GPU") else 2
+            shares = zip(*(tf.split(column, halves) for column in columns), strict=True)
+            return descend([sums(*share) for share in shares], rows)
+
+        self._step = device.Compiled(step, jit_compile=False)
+
+    def __call__(self, *columns: np.ndarray) -> dict[str, float]:
+        """Update, and return the mean of each term from before the update."""
+        means, sound = self._step(*columns)
+        if not sound:
+            raise InputError(
+                "training diverged to NaN or infinity, so this update was left out: lower the "
+                "learning rate"
+            )
+        return {name: float(value) for name, value in means.items()}
+
+    def set_learning_rate(self, value: float) -> None:
+        self._optimizer.learning_rate.assign(value)
+
+    def get_state(self) -> list[np.ndarray]:
+        """The optimiser's variables."""
+        return [np.array(variable.numpy()) for variable in self._optimizer.variables]
+
+    def set_state(self, values: Sequence[np.ndarray]) -> None:
+        assign(numbered(self._optimizer.variables), numbered(values))

@@ -1,0 +1,62 @@
+"""Keras models in formats that open without tfrl."""
+
+import contextlib
+import importlib.util
+import io
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfrl.errors import InputError, missing_extra
+from tfrl.storage.atomic import replacing
+
+
+def check(kind: str, path: str | os.PathLike[str]) -> None:
+    """Refuse what `write` could not do, before anything slow is loaded."""
+    path = Path(path)
+    if kind == "keras" and path.suffix != ".keras":
+        raise InputError(f"Keras only opens files that end in .keras: rename {path}")
+    if kind == "onnx" and importlib.util.find_spec("tf2onnx") is None:
+        raise missing_extra("ONNX", "onnx")
+    if kind == "savedmodel" and path.exists() and not _is_replaceable(path):
+        raise InputError(f"{path} exists, and holds more than a SavedModel: give a new folder")
+
+
+def write(model: Any, kind: str, path: str | os.PathLike[str]) -> None:
+    """Write `model` as `keras`, `savedmodel` or `onnx`. If that fails, an earlier export stays."""
+    check(kind, path)
+    if kind == "keras":
+        with replacing(path) as partial:
+            model.save(partial)
+        return
+    import tensorflow as tf
+
+    (source,) = model.inputs
+    signature = [tf.TensorSpec(source.shape, tf.float32, source.name)]
+    model(np.zeros((1, *source.shape[1:]), np.float32))  # Keras exports only what it has called.
+    if kind == "onnx":
+        with replacing(path) as partial, contextlib.redirect_stdout(io.StringIO()):
+            model.export(str(partial), "onnx", verbose=False, input_signature=signature)
+        return
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".export-", dir=target.parent))
+    try:
+        model.export(
+            str(scratch / "new"), "tf_saved_model", verbose=False, input_signature=signature
+        )
+        if target.exists():
+            target.rename(scratch / "old")
+        (scratch / "new").rename(target)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def _is_replaceable(path: Path) -> bool:
+    own = {"assets", "fingerprint.pb", "saved_model.pb", "variables"}
+    names = {entry.name for entry in path.iterdir()} if path.is_dir() else {""}
+    return not names or ("saved_model.pb" in names and names <= own)
