@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/pendulum
 
-.PHONY: demo test test-slow lint benchmark learning
+.PHONY: demo test test-slow lint benchmark learning learning-pixels
 
 demo: $(VENV)/.installed-video
 	$(BIN)/python experiments/mpc.py --env Pendulum-v1 --steps 800 --seed 0 --run-dir $(DEMO)
@@ -28,6 +28,9 @@ benchmark: $(VENV)/.installed-video .venv-peers/.installed
 
 learning: $(VENV)/.installed-mujoco
 	$(BIN)/python benchmarks/learning.py
+
+learning-pixels: $(VENV)/.installed-video
+	$(BIN)/python benchmarks/pixels.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

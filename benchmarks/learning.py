@@ -1,19 +1,9 @@
-"""Train `experiments/mpc.py` with its defaults over several seeds, and score each saved policy.
+"""Train `experiments/mpc.py` with its defaults over several seeds, and score each saved policy."""
 
-Training and scoring are separate processes. Runs resume, so this can be stopped and started.
-"""
-
-import argparse
-import concurrent.futures
 import dataclasses
-import json
-import os
-import queue
 import resource
-import statistics
-import subprocess
-import sys
-from pathlib import Path
+
+import runs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,53 +34,27 @@ CASES = {
 }
 
 
-def score(case: Case, seed: int, folder: Path, cores: "queue.Queue[int]") -> float:
-    """One run's mean return. It gets a core of its own, which suits these small networks."""
-    core = cores.get()
-
-    def tfrl(*args: object) -> str:
-        pin = f"import os; os.sched_setaffinity(0, [{core}]); import tfrl.__main__"
-        command = [sys.executable, "-c", pin, *map(str, args)]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(done.stderr)
-        return done.stdout
-
-    try:
-        flags = ["--env", case.env, "--steps", case.steps, "--seed", seed, *case.flags.split()]
-        tfrl("train", "mpc", *flags, "--run-dir", folder)
-        result = tfrl("evaluate", folder, "--episodes", case.episodes, "--seed", seed, "--json")
-        return json.loads(result)["mean_return"]
-    finally:
-        cores.put(core)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
-    parser.add_argument("--runs", type=Path, default=Path("runs/learning"), metavar="DIR")
-    options = parser.parse_args()
-    cores: queue.Queue[int] = queue.Queue()
-    for core in os.sched_getaffinity(0):
-        cores.put(core)
-
+    options = runs.parse(__doc__, list(CASES), [0, 1, 2, 3, 4], "runs/learning")
     print("| Environment | Flags | Steps | Target | Mean return | By seed |")
     print("| --- | --- | --- | --- | --- | --- |", flush=True)
-    with concurrent.futures.ThreadPoolExecutor(cores.qsize()) as pool:
-        jobs = {
-            name: [
-                pool.submit(score, CASES[name], seed, options.runs / f"{name}-{seed}", cores)
+    with runs.Runs() as pool:
+        jobs = {}
+        for name in options.cases:
+            case = CASES[name]
+            command = f"mpc --env {case.env} --steps {case.steps} {case.flags}"
+            jobs[name] = [
+                pool.submit(
+                    pool.score, command, seed, options.runs / f"{name}-{seed}", case.episodes
+                )
                 for seed in options.seeds
             ]
-            for name in options.cases
-        }
         for name, futures in jobs.items():
             case, means = CASES[name], [future.result() for future in futures]
             flags = f"`{case.flags}`" if case.flags else ""
             print(
                 f"| {case.env} | {flags} | {case.steps:,} | {case.target or ''} "
-                f"| {statistics.mean(means):.0f} | {', '.join(f'{m:.0f}' for m in means)} |",
+                f"| {runs.cells(means, '{:.0f}'.format)} |",
                 flush=True,
             )
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9

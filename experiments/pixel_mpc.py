@@ -13,6 +13,7 @@ DEFAULTS: dict[str, Any] = {
     "channels": 3,
     "latent_dim": 8,
     "keypoints": 16,
+    "beta": 0.1,
     "prediction_weight": 0.0,
     "max_shift": 4,
     "horizon": 12,
@@ -27,6 +28,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "channels": 1,
         "latent_dim": 4,
         "keypoints": 0,
+        "beta": 1.0,
         "prediction_weight": 1000.0,
         "max_shift": 0,
         "horizon": 20,
@@ -68,7 +70,7 @@ class Settings:
     """Channels of the VAE's convolutions."""
     vae_learning_rate: float = 1e-3
     vae_batch_size: int = 16
-    beta: float = 1.0
+    beta: float | None = None
     """The weight of the VAE's KL term."""
     prediction_weight: float | None = None
     """How much the code is trained to predict the next codes."""
@@ -76,10 +78,8 @@ class Settings:
     """How much the code is trained to predict the reward."""
     max_shift: int | None = None
     """The VAE trains on frames that are moved by up to this many pixels."""
-    first_updates: int = 1500
-    """Updates of the VAE before the first fit of the models."""
-    refit_updates: int = 500
-    """Updates of the VAE before each refit."""
+    vae_updates: tuple[int, ...] = (1500, 750, 750)
+    """Updates of the VAE before the first fit of the models, the second, and so on."""
 
     random_steps: int = 2000
     """Steps at random before the first fit."""
@@ -138,7 +138,7 @@ def build_agent(s: Any, env: Any) -> "tfrl.PixelMPCAgent":
             for n in ("horizon", "n_candidates", "num_cem_iters", "novelty_penalty")
         },
     )
-    names = ("random_steps", "refit_steps", "epochs", "first_updates", "refit_updates")
+    names = ("random_steps", "refit_steps", "epochs", "vae_updates")
     return tfrl.PixelMPCAgent(
         tfrl.LatentPolicy(env, vae, controller),
         prediction_weight=s.prediction_weight,

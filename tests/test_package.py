@@ -7,6 +7,7 @@ import pytest
 from helpers import ROOT, python, script
 
 import tfrl
+from tfrl.cli.main import main
 
 
 def test_every_export_resolves_and_is_in_the_reference():
@@ -17,11 +18,23 @@ def test_every_export_resolves_and_is_in_the_reference():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/your-own.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/your-own.md", "docs/pixels.md", "docs/wrappers.md"]
+)
 def test_the_examples_in_the_docs_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
     script("\n".join(blocks), tmp_path)
+
+
+@pytest.mark.slow
+def test_the_encoder_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    main(["train", "vae", "--steps=2", "--run-dir=run"])
+    page = (ROOT / "docs" / "encoder.md").read_text()
+    for command in re.findall(r"^tfrl (export [^#\n]*)", page, re.MULTILINE):
+        main(command.split())
+    script("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), tmp_path)
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from tfrl.replay.films import Films
 
 QUICK = [
     *("train", "pixel_mpc", "--img-size", "8", "8", "--filters", "4", "--hidden-sizes", "4"),
-    *("--first-updates=3", "--refit-updates=2", "--random-steps=10", "--refit-steps=10"),
+    *("--vae-updates", "3", "2", "--random-steps=10", "--refit-steps=10"),
     *("--max-path-length=10", "--epochs=1", "--horizon=2", "--n-candidates=10", "--num-models=1"),
 ]
 
@@ -36,10 +36,9 @@ def film(start, length):
     return {"frames": times.reshape(-1, 1, 1, 1), "actions": times[:-1], "rewards": -times[:-1]}
 
 
-def test_clips_never_cross_a_reset_and_old_films_make_room():
-    films = Films(capacity=4)
-    for start, length in ((90, 2), (0, 3), (10, 1)):
-        films.add(film(start, length))
+def test_clips_never_cross_a_reset():
+    films = Films()
+    films.episodes += [film(0, 3), film(10, 1)]
 
     clips = next(films.clips(100, 2, 2, np.random.default_rng(0)))
 
@@ -109,12 +108,12 @@ def test_mismatched_parts_and_encoding_twice_are_refused(pendulum):
 
 def test_a_run_resumes_exactly_and_one_file_holds_its_policy(tmp_path):
     whole, broken = tmp_path / "whole", tmp_path / "broken"
-    for run, steps in ((whole, 30), (broken, 15), (broken, 30)):
+    for run, steps in ((whole, 30), (broken, 15), (broken, 25), (broken, 30)):
         main([*QUICK, f"--steps={steps}", f"--run-dir={run}"])
 
     assert (whole / "progress.csv").read_text() == (broken / "progress.csv").read_text()
     policy = tfrl.load(broken / "policy.pkl")
-    assert same_params(policy, tfrl.load(whole / "policy.pkl")) and policy.vae.step == 7
+    assert same_params(policy, tfrl.load(whole / "policy.pkl")) and policy.vae.step == 5
     assert not policy.vae.get_state()["optimizer"]
     frames = np.random.default_rng(0).integers(256, size=(2, 8, 8, 3), dtype=np.uint8)
     encoder = keras.saving.load_model(broken / "encoder.keras")
@@ -126,7 +125,7 @@ def test_a_run_resumes_exactly_and_one_file_holds_its_policy(tmp_path):
     codes = policy.vae.encode(
         np.concatenate([f["frames"][:-1] for f in agent.get_state()["films"]])
     )
-    np.testing.assert_allclose(inputs[:, : codes.shape[1]], codes, atol=1e-5)
+    np.testing.assert_allclose(inputs[:20, : codes.shape[1]], codes, atol=1e-5)
 
     (broken / "policy.pkl").rename(alone := tmp_path / "policy.pkl")
     flags = ["--episodes=2", "--json", f"--video={tmp_path}/film.gif"]

@@ -183,7 +183,7 @@ def test_given_weights_are_not_started_afresh(tmp_path):
     vae.fit(blobs(32)[0], 1)
     for twin in (vae.clone(lr=1e-4), reloaded(vae, tmp_path)):
         twin.train_step(255 - blobs(8)[0])
-        name = "standardise/kernel"
+        name = "whiten/kernel"
         assert twin.get_param_values()[name] == vae.get_param_values()[name]
 
 

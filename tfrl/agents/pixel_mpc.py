@@ -1,6 +1,6 @@
 """Model-based control from pixels: learn a code, learn its dynamics, and plan in it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,18 @@ from tfrl.types import Episode, Step
 
 
 class PixelMPCAgent(MPCAgent):
-    """An `MPCAgent` that keeps frames, and trains the VAE on them before each refit.
+    """An `MPCAgent` that keeps frames, and trains the VAE on them before its first fits.
 
     Training voids the old codes, so the models are then refitted to new codes of all the frames.
 
     Args:
         policy: a `LatentPolicy` around an `MPCController` that has tfrl dynamics and reward models.
-        first_updates: of the VAE, before the first fit.
-        refit_updates: of the VAE, before each later one. With both at 0, it stays as it is.
+        vae_updates: before the first fit, the second, and so on. After those the VAE is frozen,
+            because a good policy shows it too few kinds of frames.
         prediction_weight: in the VAE's loss, of the error in predicting the next codes.
         reward_weight: the same for the reward. With both at 0, the VAE only reconstructs.
         max_shift: train on frames that are moved by up to this many pixels, so that the VAE cannot
             learn by heart where the things that stand still in an episode have been.
-        buffer_size: the newest steps whose frames are kept.
     """
 
     def __init__(
@@ -41,18 +40,15 @@ class PixelMPCAgent(MPCAgent):
         random_steps: int = 2000,
         refit_steps: int = 1000,
         epochs: int = 60,
-        first_updates: int = 1500,
-        refit_updates: int = 500,
+        vae_updates: Sequence[int] = (1500, 750, 750),
         prediction_weight: float = 0.0,
         reward_weight: float = 10.0,
         max_shift: int = 0,
-        buffer_size: int = 50_000,
         seed: int | None = None,
     ) -> None:
+        vae_updates = checks.layer_sizes(vae_updates, "vae_updates")
         self.quick_init(locals())
-        checks.integers(0, first_updates=first_updates, refit_updates=refit_updates)
         checks.integers(0, max_shift=max_shift)
-        checks.integers(1, buffer_size=buffer_size)
         checks.within("prediction_weight", prediction_weight, 0, ends="[)")
         checks.within("reward_weight", reward_weight, 0, ends="[)")
         super().__init__(
@@ -62,8 +58,8 @@ class PixelMPCAgent(MPCAgent):
             epochs=epochs,
             seed=seed,
         )
-        self._first_updates, self._refit_updates = first_updates, refit_updates
-        self._films = Films(buffer_size)
+        self._vae_updates = vae_updates
+        self._films = Films()
         self._trainer = PredictiveTrainer(
             policy.vae,
             self._controller._coder,
@@ -81,7 +77,8 @@ class PixelMPCAgent(MPCAgent):
             stacks = pixels.batch("the environment's observation", stacks, self.policy._shape)[0]
             film = {"frames": pixels.to_bytes(stacks[..., : self.policy.vae.channels]).copy()}
             film |= {name: path[name] for name in ("actions", "rewards", "terminated")}
-            self._films.add(film)
+            if self._fits < len(self._vae_updates):
+                self._films.episodes.append(film)
             self._pending.append(self._encoded(film))
 
     def policy_snapshot(self) -> LatentPolicy:
@@ -113,8 +110,9 @@ class PixelMPCAgent(MPCAgent):
         return inner
 
     def _refit(self, paths: list[Episode]) -> dict[str, float]:
-        updates = self._refit_updates if self._fits else self._first_updates
-        losses = self._trainer.train(self._films, updates)
+        if self._fits >= len(self._vae_updates):
+            return super()._refit(paths)
+        losses = self._trainer.train(self._films, self._vae_updates[self._fits])
         for model in self._models().values():
             model._data.clear()
         metrics = super()._refit([self._encoded(film) for film in self._films.episodes])

@@ -76,9 +76,7 @@ class PredictiveTrainer:
             )
             recent.append(losses)
             vae.step += 1
-        return {
-            name: float(np.mean([each[name] for each in recent])) for name in next(iter(recent), ())
-        }
+        return {name: float(np.mean([each[name] for each in recent])) for name in recent[0]}
 
     def get_state(self) -> dict[str, Any]:
         params = {name: np.array(weight.numpy()) for name, weight in self._own.items()}

@@ -199,11 +199,10 @@ class VAE(Serializable):
         Otherwise the first hundreds of updates go to the background, and flatten the small things.
         """
         if self._may_be_new and self._network.is_new:
-            values = pictures.reshape(-1, self.channels) / (
-                255 if pictures.dtype == np.uint8 else 1
-            )
-            mean, std = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
-            self._network.adapt(mean, std, variational.output_for(self._likelihood, mean))
+            top = 255 if pictures.dtype == np.uint8 else 1
+            values = pictures.reshape(-1, self.channels).astype(float) / top
+            output = variational.output_for(self._likelihood, values.mean(axis=0))
+            self._network.adapt(values, output)
         self._may_be_new = False
 
     def _expected_picture(self, z: tf.Tensor) -> tf.Tensor:

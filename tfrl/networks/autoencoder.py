@@ -17,7 +17,8 @@ from tfrl.networks import convolution
 _HIDDEN = 256
 _FIRST_LOG_STD = -2.0  # Codes that start with little noise are less often ignored by the decoder.
 _REACH = 3.0  # Keypoints lie within this of the centre, so that latents start at about unit size.
-_MIN_SPREAD = 0.05  # Of a channel's pixels, in [0, 1].
+# Whitening takes a colour's spread to be at least this, and at least this share of the largest.
+_MIN_SPREAD, _MIN_SHARE = 0.02, 0.25
 _FLOAT = {"dtype": "float32"}  # Whatever the user's global Keras settings are.
 _PICTURE = {"data_format": "channels_last", **_FLOAT}
 
@@ -61,9 +62,7 @@ class Autoencoder:
         def dense(units: int, name: str, relu: bool = True) -> Any:
             return layers.Dense(units, **options(name, relu), **_FLOAT)
 
-        self._standardise = layers.DepthwiseConv2D(
-            1, depthwise_initializer="ones", name="standardise", **_PICTURE
-        )
+        self._whiten = layers.Conv2D(shape[2], 1, name="whiten", **_PICTURE)
         self._down = [
             layers.Conv2D(count, 4, 2, "same", **options(f"down_{i}"), **_PICTURE)
             for i, count in enumerate(filters[:2] if keypoints else filters)
@@ -87,14 +86,15 @@ class Autoencoder:
         ]
 
         pixels = keras.Input(shape, name="pixels", **_FLOAT)
-        x = self._standardise(_unit_range(pixels))
+        x = self._whiten(_unit_range(pixels))
         pad = layers.ZeroPadding2D(self._padding, name="pad", **_PICTURE)
         for layer in (pad, *self._down):
             x = layer(x)
         flatten = layers.Flatten(name="flatten", **_PICTURE)
         x = flatten(self._locate(x)) if keypoints else self._features(flatten(x))
         self.encoder = keras.Model(pixels, self._mean(x), name="encoder")
-        self._standardise.trainable = False
+        self._whiten.kernel.assign(np.eye(shape[2])[None, None])
+        self._whiten.trainable = False
         self.decoder = keras.Sequential(
             [
                 keras.Input((latent_dim,), **_FLOAT),
@@ -109,7 +109,7 @@ class Autoencoder:
         self.learned = [weight for layer in learned for weight in (layer.kernel, layer.bias)]
         self.weights = {
             f"{layer.name}/{name}": getattr(layer, name)
-            for layer in (self._standardise, *learned)
+            for layer in (self._whiten, *learned)
             for name in ("kernel", "bias")
         }
         if keypoints:
@@ -118,18 +118,20 @@ class Autoencoder:
     @property
     def is_new(self) -> bool:
         """Whether the networks have yet to be given any statistics or weights."""
-        scale, shift = self._standardise.get_weights()
-        return bool((scale == 1).all() and not shift.any())
+        kernel, bias = self._whiten.get_weights()
+        return bool((kernel == np.eye(len(bias))).all() and not bias.any())
 
-    def adapt(self, mean: np.ndarray, std: np.ndarray, output: np.ndarray) -> None:
-        """Standardise each channel of the input, and start each of the output at `output`."""
-        scale = 1 / np.maximum(std, _MIN_SPREAD)
-        self._standardise.set_weights([scale.reshape(1, 1, -1, 1), -mean * scale])
+    def adapt(self, values: np.ndarray, output: np.ndarray) -> None:
+        """Whiten the channels of pixels like `values` `[N, C]`, and start the output at `output`."""
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values, rowvar=False, bias=True)))
+        floor = max(_MIN_SPREAD**2, _MIN_SHARE**2 * variances.max())
+        matrix = axes / np.sqrt(np.maximum(variances, floor)) @ axes.T
+        self._whiten.set_weights([matrix[None, None], -values.mean(axis=0) @ matrix])
         self._up[-1].bias.assign(output)
 
     def encode(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Pictures in [0, 1] to the latents' mean and raw log standard deviation."""
-        x = x * self._standardise.kernel[0, 0, :, 0] + self._standardise.bias
+        x = tf.tensordot(x, self._whiten.kernel[0, 0], 1) + self._whiten.bias
         x = tf.pad(x, [(0, 0), *self._padding, (0, 0)])
         for layer in self._down:
             x = tf.nn.relu(convolution.halve(x, layer.kernel) + layer.bias)

@@ -18,20 +18,14 @@ class Clips(NamedTuple):
 
 
 class Films:
-    """The newest episodes that fit in `capacity` steps.
+    """Whole episodes, to draw clips from.
 
     Attributes:
         episodes: dicts of `frames` `[T + 1, H, W, C]`, `actions`, `rewards` and `terminated`.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self) -> None:
         self.episodes: list[Episode] = []
-
-    def add(self, episode: Episode) -> None:
-        self.episodes.append(episode)
-        while len(self.episodes) > 1 and self._lengths().sum() > self._capacity:
-            del self.episodes[0]
 
     def clips(
         self, count: int, history: int, steps: int, rng: np.random.Generator
@@ -40,7 +34,8 @@ class Films:
 
         Before the start of an episode its first frame is repeated, and after the end its last.
         """
-        ends = np.cumsum(lengths := self._lengths())
+        lengths = [len(episode["rewards"]) for episode in self.episodes]
+        ends = np.cumsum(lengths)
         while True:
             rows = []
             for place in rng.integers(ends[-1], size=count):
@@ -53,6 +48,3 @@ class Films:
                 columns = (episode[name][taken] for name in ("actions", "rewards"))
                 rows.append((episode["frames"][shown], *columns, ahead < length))
             yield Clips(*map(np.stack, zip(*rows, strict=True)))
-
-    def _lengths(self) -> np.ndarray:
-        return np.array([len(episode["rewards"]) for episode in self.episodes])
