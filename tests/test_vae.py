@@ -94,14 +94,14 @@ def test_decoding_gives_the_expected_pixel(likelihood, mean):
     np.testing.assert_allclose(pictures, np.full((3, 16, 16, 1), mean), rtol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("fast", "layer", "shape"),
-    [
-        (convolution.halve, keras.layers.Conv2D(5, 4, 2, "same"), (2, 6, 8, 3)),
-        (convolution.double, keras.layers.Conv2DTranspose(3, 4, 2, "same"), (2, 3, 4, 5)),
-    ],
-)
-def test_the_fast_convolutions_and_their_gradients_equal_those_of_keras(fast, layer, shape):
+@pytest.mark.parametrize("shape", [(1, 3, 4, 3), (2, 3, 4, 3), (2, 3, 4, 9), (2, 7, 10, 9)])
+@pytest.mark.parametrize("fast", [convolution.halve, convolution.double])
+def test_the_fast_convolutions_and_their_gradients_equal_those_of_keras(fast, shape):
+    rows, height, width, channels = shape
+    if fast is convolution.halve:
+        layer, shape = keras.layers.Conv2D(5, 4, 2, "same"), (rows, 2 * height, 2 * width, channels)
+    else:
+        layer, shape = keras.layers.Conv2DTranspose(channels, 4, 2, "same"), (*shape[:3], 5)
     x = tf.random.stateless_normal(shape, [0, 1])
     layer.build(shape)
     results = []

@@ -1,6 +1,7 @@
 """Where TensorFlow runs. It places work on a visible GPU by itself."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -28,13 +29,22 @@ class Compiled:
         # AutoGraph is off: it warns at length about users' lambdas.
         self.function = tf.function(function, jit_compile=jit_compile, autograph=False)
         self.traces: dict[tuple[Any, ...], Any] = {}
+        self._calls: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        tensors = [tf.convert_to_tensor(argument) for argument in arguments]
+        tensors = [x if isinstance(x, tf.Tensor) else tf.constant(x) for x in arguments]
         key = tuple((tuple(tensor.shape), tensor.dtype) for tensor in tensors)
-        if key not in self.traces:
-            self.traces[key] = self.function.get_concrete_function(*tensors)
-        return self.traces[key](*tensors)
+        if key not in self._calls:
+            trace = self.traces[key] = self.function.get_concrete_function(*tensors)
+            self._calls[key] = _direct(trace)
+        return self._calls[key](tensors)
+
+
+def _direct(trace: Any) -> Callable[[list[tf.Tensor]], Any]:
+    """Skip TensorFlow's own check of the arguments, which is a fifth of encoding one frame."""
+    if not hasattr(trace, "_call_flat"):
+        return lambda tensors: trace(*tensors)
+    return functools.partial(trace._call_flat, captured_inputs=trace.captured_inputs)
 
 
 def threads() -> int:

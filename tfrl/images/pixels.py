@@ -1,5 +1,6 @@
 """Pictures as arrays `[H, W, C]`."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -57,7 +58,7 @@ def batch(name: str, values: Any, shape: Shape) -> tuple[np.ndarray, bool]:
     They may be flattened, and grey ones may lack the last axis.
     """
     array = in_range(name, values)
-    forms = [shape, (int(np.prod(shape)),), *([shape[:2]] if shape[2] == 1 else [])]
+    forms = [shape, (math.prod(shape),), *([shape[:2]] if shape[2] == 1 else [])]
     single = array.shape in forms
     if not single and array.shape[1:] not in forms:
         raise InputError(

@@ -32,6 +32,8 @@ def pixel_distribution(likelihood: str, outputs: tf.Tensor) -> tfp.distributions
 def log_likelihood(likelihood: str, outputs: tf.Tensor, pictures: tf.Tensor) -> tf.Tensor:
     """The log-likelihood of `pictures` `[B, H, W, C]` in [0, 1], summed over pixels, `[B]`."""
     outputs.shape.assert_is_compatible_with(pictures.shape)
+    if likelihood == "bernoulli":  # Its `log_prob`, with one softplus in place of two.
+        return tf.reduce_sum(pictures * outputs - tf.nn.softplus(outputs), [1, 2, 3])
     return tf.reduce_sum(pixel_distribution(likelihood, outputs).log_prob(pictures), [1, 2, 3])
 
 

@@ -61,6 +61,7 @@ class PredictiveTrainer:
         rewards = np.concatenate([episode["rewards"] for episode in films.episodes])
         centre, spread = rewards.mean(), rewards.std() or 1.0
         middle, reach = (coder.high + coder.low) / 2, np.maximum(coder.high - coder.low, 1e-6) / 2
+        usual_variance = 0.0
         recent: collections.deque[dict[str, float]] = collections.deque(maxlen=_REPORTED)
         batches = films.clips(vae._batch_size, self._history, _STEPS, self._rng)
         for done, clips in enumerate(itertools.islice(batches, updates)):
@@ -73,7 +74,9 @@ class PredictiveTrainer:
                 ((clips.rewards - centre) / spread).astype(np.float32),
                 clips.real.astype(np.float32),
                 vae._noise(len(actions)),
+                np.full(len(actions), usual_variance / 2, np.float32),
             )
+            usual_variance += (losses["code_variance"] - usual_variance) / min(done + 1, 50)
             recent.append(losses)
             vae.step += 1
         return {name: float(np.mean([each[name] for each in recent])) for name in recent[0]}
@@ -93,6 +96,7 @@ class PredictiveTrainer:
         rewards: tf.Tensor,
         real: tf.Tensor,
         noise: tf.Tensor,
+        least_variance: tf.Tensor,
     ) -> dict[str, tf.Tensor]:
         """The loss of each clip. Only its last frame is decoded, which halves the work."""
         x, (rows, length, *shape) = unit_range(frames), frames.shape
@@ -109,14 +113,16 @@ class PredictiveTrainer:
             misses.append(tf.reduce_sum(tf.square(guess - codes[:, self._history + step]), -1))
             reward_misses.append(tf.square(reward - rewards[:, step]))
             past = [guess, *past[:-1]]
-        # Relative, or else shrinking the codes would lower it.
-        variance = tf.reduce_sum(tf.math.reduce_variance(codes, [0, 1])) + 1e-4
+        # Relative, or else shrinking the codes would lower it. The floor is for a batch whose clips
+        # all look alike, and whose gradient would otherwise be a thousand times the usual.
+        found = tf.fill([rows], tf.reduce_sum(tf.math.reduce_variance(codes, [0, 1])))
+        variance = tf.maximum(found, least_variance) + 1e-4
         errors = {
             "prediction_error": tf.reduce_mean(real * tf.stack(misses, 1), 1) / variance,
             "reward_error": tf.reduce_mean(real * tf.stack(reward_misses, 1), 1),
         }
         extra = sum(self._weights[name] * error for name, error in errors.items())
-        return terms | errors | {"loss": terms["loss"] + extra}
+        return terms | errors | {"loss": terms["loss"] + extra, "code_variance": found}
 
 
 def _with_changes(codes: Sequence[tf.Tensor]) -> list[tf.Tensor]:

@@ -49,7 +49,8 @@ class Updater:
                 self._optimizer.apply(gradients, variables)
                 return True
 
-            sound = tf.math.is_finite(means["loss"] + tf.linalg.global_norm(gradients))
+            # A NaN anywhere in the backward pass reaches the first layer.
+            sound = tf.math.is_finite(means["loss"] + tf.reduce_sum(gradients[0]))
             return means, tf.cond(sound, apply, lambda: False)
 
         def step(*columns: tf.Tensor) -> Any:

@@ -228,6 +228,8 @@ def unit_range(pictures: tf.Tensor) -> tf.Tensor:
 
 def _in_batches(run: Callable[..., Any], rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Batches are padded to a power of two, so that few programs are compiled."""
+    if len(rows) == 1:  # As in acting, where the time of the call itself counts.
+        return run(rows).numpy()
     results = np.empty((len(rows), *shape), np.float32)
     for start in range(0, len(rows), _MOST_ROWS):
         part = rows[start : start + _MOST_ROWS]

@@ -62,7 +62,10 @@ class Autoencoder:
         def dense(units: int, name: str, relu: bool = True) -> Any:
             return layers.Dense(units, **options(name, relu), **_FLOAT)
 
-        self._whiten = layers.Conv2D(shape[2], 1, name="whiten", **_PICTURE)
+        self._centre = layers.DepthwiseConv2D(
+            1, depthwise_initializer="ones", name="centre", **_PICTURE
+        )
+        self._whiten = layers.Conv2D(shape[2], 1, use_bias=False, name="whiten", **_PICTURE)
         self._down = [
             layers.Conv2D(count, 4, 2, "same", **options(f"down_{i}"), **_PICTURE)
             for i, count in enumerate(filters[:2] if keypoints else filters)
@@ -86,7 +89,7 @@ class Autoencoder:
         ]
 
         pixels = keras.Input(shape, name="pixels", **_FLOAT)
-        x = self._whiten(_unit_range(pixels))
+        x = self._whiten(self._centre(_unit_range(pixels)))
         pad = layers.ZeroPadding2D(self._padding, name="pad", **_PICTURE)
         for layer in (pad, *self._down):
             x = layer(x)
@@ -94,7 +97,7 @@ class Autoencoder:
         x = flatten(self._locate(x)) if keypoints else self._features(flatten(x))
         self.encoder = keras.Model(pixels, self._mean(x), name="encoder")
         self._whiten.kernel.assign(np.eye(shape[2])[None, None])
-        self._whiten.trainable = False
+        self._centre.trainable = self._whiten.trainable = False
         self.decoder = keras.Sequential(
             [
                 keras.Input((latent_dim,), **_FLOAT),
@@ -109,32 +112,35 @@ class Autoencoder:
         self.learned = [weight for layer in learned for weight in (layer.kernel, layer.bias)]
         self.weights = {
             f"{layer.name}/{name}": getattr(layer, name)
-            for layer in (self._whiten, *learned)
+            for layer in (self._centre, *learned)
             for name in ("kernel", "bias")
         }
+        self.weights["whiten/kernel"] = self._whiten.kernel
         if keypoints:
             self.weights["places/kernel"] = self._places.kernel
 
     @property
     def is_new(self) -> bool:
         """Whether the networks have yet to be given any statistics or weights."""
-        kernel, bias = self._whiten.get_weights()
-        return bool((kernel == np.eye(len(bias))).all() and not bias.any())
+        return bool((self._whiten.kernel.numpy() == np.eye(self._shape[2])).all())
 
     def adapt(self, values: np.ndarray, output: np.ndarray) -> None:
-        """Whiten the channels of pixels like `values` `[N, C]`, and start the output at `output`."""
+        """Whiten pixels like `values` `[N, C]`, and start the output at `output` `[C]`."""
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values, rowvar=False, bias=True)))
         floor = max(_MIN_SPREAD**2, _MIN_SHARE**2 * variances.max())
         matrix = axes / np.sqrt(np.maximum(variances, floor)) @ axes.T
-        self._whiten.set_weights([matrix[None, None], -values.mean(axis=0) @ matrix])
+        self._centre.bias.assign(-values.mean(axis=0))
+        self._whiten.kernel.assign(matrix[None, None])
         self._up[-1].bias.assign(output)
 
     def encode(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Pictures in [0, 1] to the latents' mean and raw log standard deviation."""
-        x = tf.tensordot(x, self._whiten.kernel[0, 0], 1) + self._whiten.bias
+        x = x * self._centre.kernel[0, 0, :, 0] + self._centre.bias
         x = tf.pad(x, [(0, 0), *self._padding, (0, 0)])
-        for layer in self._down:
-            x = tf.nn.relu(convolution.halve(x, layer.kernel) + layer.bias)
+        kernels = [layer.kernel for layer in self._down]
+        kernels[0] = tf.matmul(self._whiten.kernel, kernels[0])  # Cheaper than whitening pixels.
+        for layer, kernel in zip(self._down, kernels, strict=True):
+            x = tf.nn.relu(convolution.halve(x, kernel) + layer.bias)
         rows = x.shape[0]
         if self._has_keypoints:
             scores = _affine(tf.reshape(x, [rows, -1, x.shape[-1]]), self._features)
