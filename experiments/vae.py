@@ -86,7 +86,9 @@ def main(settings: Settings) -> None:
             source = frames(stack.enter_context(sampler))
         else:
             s = filled(s, "vae", s.images.resolve().stem, {})
-            source = PictureSource(s.images, skip=s.run_dir)
+            if s.run_dir.resolve() == s.images.resolve():
+                raise InputError("the run would train on its own pictures: give another --run-dir")
+            source = PictureSource(s.images)
             *size, channels = source.shape or DEFAULT_SHAPE
             size = size if max(size) <= LARGEST_KEPT_SIDE else DEFAULT_SHAPE[:2]
             s = filled(s, "vae", "", {"img_size": tuple(size), "channels": channels})

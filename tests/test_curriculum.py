@@ -69,6 +69,17 @@ def test_an_advance_reaches_every_worker_and_survives_a_snapshot(tmp_path):
         assert sampler.call("level") == [3] * 4
 
 
+@pytest.mark.parametrize("n_parallel", [1, 2])
+def test_a_new_level_applies_to_the_very_next_paths(n_parallel):
+    with tfrl.Sampler(tfrl.Curriculum("one_hot"), None, 2, 5, n_parallel, seed=0) as sampler:
+        for level in (4, 1):
+            sampler.call("set_level", level)
+            paths = sampler.obtain_samples(random=True)
+            assert {each for path in paths for each in path["env_infos"]["level"]} == {level}
+        with pytest.raises(ValueError, match="calls reset itself"):
+            sampler.call("reset")
+
+
 def test_rl2_passes_a_new_task_to_the_curriculum():
     levels = [gym.make("Pendulum-v1", g=g) for g in (2.0, 10.0)]
     env = tfrl.RL2Env(tfrl.Curriculum("one_hot", levels=levels))
@@ -86,6 +97,7 @@ def test_rl2_passes_a_new_task_to_the_curriculum():
         ({"levels": []}, "levels must be a list"),
         ({"levels": ["BabyAI-Nothing-v0"]}, "unknown environment id"),
         ({"levels": ["CartPole-v1", "Pendulum-v1"]}, "Pendulum-v1 has another observation_space"),
+        ({"levels": [tfrl.NormalizedEnv(gym.make("CartPole-v1"))]}, "around the Curriculum"),
         ({"colour": "red"}, "colour"),
     ],
 )
@@ -96,5 +108,6 @@ def test_bad_settings_are_refused_at_construction(arguments, message):
 
 def test_a_missing_minigrid_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "minigrid", None)
+    monkeypatch.delitem(gym.registry, "BabyAI-GoToRedBallNoDists-v0", raising=False)
     with pytest.raises(ValueError, match=r"\[babyai\]"):
         tfrl.Curriculum("smooth")

@@ -178,6 +178,56 @@ def test_an_environments_own_info_is_not_taken_for_a_raw_reward():
         assert tfrl.evaluate(Follower(), env, 1, max_path_length=2).mean_return < 0
 
 
+def test_a_policy_keeps_its_statistics_from_one_sampler_to_the_next(pendulum):
+    def sample(policy, env):
+        with tfrl.Sampler(env, policy, 1, 1, seed=0) as sampler:
+            return sampler.step().observations
+
+    given = tfrl.NormalizedEnv(pendulum, normalize_obs=True, obs_alpha=1e-6)
+    fresh = tfrl.NormalizedEnv(pendulum, normalize_obs=True, obs_alpha=1e-6)
+    given.statistics = given.statistics | {"obs_var": np.full(3, 25.0)}
+    given.freeze()
+    policy, untouched = Follower(), Follower()
+
+    np.testing.assert_allclose(sample(policy, given), sample(policy, fresh), rtol=1e-4)
+
+    assert policy.env_statistics[0]["obs_var"] == pytest.approx(25, rel=1e-4)
+    tfrl.evaluate(untouched, given, 1, max_path_length=1)
+    assert not untouched.env_statistics
+
+
+def test_rewards_that_an_outer_wrapper_changes_are_not_replaced():
+    def repeated(**options):
+        env = gym.wrappers.MaxAndSkipObservation(tfrl.NormalizedEnv(toys.Countdown(), **options), 2)
+        return tfrl.evaluate(Follower(), env, 5).returns
+
+    own = tfrl.evaluate(Follower(), toys.Countdown(), 5).returns
+    assert repeated() == own
+    with pytest.warns(UserWarning, match="put NormalizedEnv outermost"):
+        repeated(scale_reward=2)
+
+
+def test_a_users_own_raw_columns_are_left_alone(pendulum, pendulum_paths):
+    model = tfrl.RewardModel(pendulum, num_models=1, hidden_sizes=(2,))
+    model.fit([path | {"raw_rewards": path["rewards"] + 100} for path in pendulum_paths], epochs=1)
+    assert model.get_state()["data"]["targets"].max() <= 0
+
+
+def test_rl2_under_a_sampler_sees_cut_episodes_and_new_tasks():
+    with tfrl.Sampler(tfrl.RL2Env(toys.Point()), Follower(), 1, 3, seed=0) as sampler:
+        firsts = [sampler.obtain_samples()[0]["observations"][0] for _ in range(2)]
+        sampler.call("set_task")
+        assert not sampler.step().observations[0, 1:].any()
+    assert [first[-1] for first in firsts] == [0, 1]
+
+
+def test_statistics_that_a_replay_would_lose_are_not_saved_without_them(tmp_path):
+    sampler = tfrl.Sampler(lambda: tfrl.NormalizedEnv(toys.Unpicklable(), **BOTH), None, 1, 5)
+    sampler.step(random=True)
+    with pytest.raises(ValueError, match="lose its wrappers' state"):
+        tfrl.save(sampler, tmp_path / "sampler.pkl")
+
+
 def test_the_planners_reward_is_the_steps_reward(pendulum):
     env = tfrl.NormalizedEnv(pendulum, scale_reward=2)
 

@@ -63,14 +63,17 @@ def test_transparent_parts_are_white_whatever_colour_they_hide(tmp_path):
 def test_sub_folders_are_read_in_order_and_stray_files_left_out(tmp_path):
     for level, name in enumerate(["b.png", "a/z.PNG", "c [1]/d/é.bmp"]):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        Image.new("L", (3 + level, 5), level).save(tmp_path / name)
+        Image.new("L", (3 + level, 5), 100 + level).save(tmp_path / name)
     for name in ["notes.txt", "Thumbs.db", "._b.png", "__MACOSX/b.png", ".git/x.png", "x.HEIC"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("not a picture")
+    (tmp_path / "old-run").mkdir()
+    for name in ("config.json", "checkpoint.pkl", "samples.png"):
+        (tmp_path / "old-run" / name).touch()
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
 
     with pytest.warns(UserWarning, match="left out 1 picture.*x.HEIC"):
-        assert read(tmp_path)[:, 0, 0, 0].tolist() == [0, 1, 2]
+        assert read(tmp_path)[:, 0, 0, 0].tolist() == [100, 101, 102]
 
 
 ARRAYS = {
@@ -94,14 +97,23 @@ def test_every_kind_of_array_reads_the_same(tmp_path, monkeypatch, name):
     np.testing.assert_array_equal(read(tmp_path / name, (12, 20, 1)), pictures, strict=True)
 
 
+def test_dim_pictures_draw_a_warning_and_a_fourth_channel_is_never_dropped(tmp_path):
+    Image.new("I;16", (2, 2), 4095).save(tmp_path / "12-bit.png")
+    with pytest.warns(UserWarning, match="brighter than 16"):
+        read(tmp_path)
+    np.save(tmp_path / "depth.npy", np.zeros((1, 8, 8, 4)))
+    with pytest.raises(ValueError, match="ask for 4 channels"):
+        read(tmp_path / "depth.npy")
+
+
 def test_a_large_archive_is_streamed(tmp_path):
-    np.savez_compressed(tmp_path / "x.npz", np.full((10_000, 64, 64, 3), 9, np.uint8))  # 123 MB
+    np.savez_compressed(tmp_path / "x.npz", np.full((10_000, 64, 64, 3), 99, np.uint8))  # 123 MB
     store = PictureStore((64, 64, 3), tmp_path)
     tracemalloc.start()
     store.extend(PictureSource(tmp_path / "x.npz").read(store.shape))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 50e6 and (store[np.array([9999])] == 9).all()
+    assert peak < 50e6 and (store[np.array([9999])] == 99).all()
 
 
 def cut(path):
@@ -122,7 +134,13 @@ def cut(path):
         ),
         ("d/x.tif", lambda p: Image.new("F", (2, 2), 7).save(p), "x.tif is unclear"),
         ("x.npy", lambda p: np.save(p, np.full((2, 8, 8), 200.0)), "x.npy is unclear"),
-        ("x.npy", lambda p: np.save(p, np.ones((2, 8, 8), np.uint8)), "Multiply them by 255"),
+        ("x.npy", lambda p: np.save(p, np.ones((2, 8, 8), np.uint8)), "mask by 255"),
+        (
+            "d/x.png",
+            lambda p: Image.new("I;16", (2, 2), 255).save(p),
+            "no pixel is brighter than 1",
+        ),
+        ("x.npy", lambda p: np.save(p, np.zeros((2, 12, 16, 16))), "channels seem to come first"),
         ("x.npy", lambda p: np.save(p, np.full((2, 8, 8), np.nan)), "x.npy holds NaN"),
         ("x.npy", lambda p: np.save(p, np.zeros((2, 3, 16, 16))), "channels seem to come first"),
         ("x.npy", lambda p: np.save(p, np.zeros((16, 16, 3))), "a single picture"),
@@ -177,6 +195,8 @@ def test_pictures_may_move_but_not_change_between_commands(folder, capsys):
     assert "env (was None" in fails(capsys, *command)
     assert "other settings" in fails(capsys, "train", "mpc", f"--run-dir={run}")
     assert "a VAE cannot be evaluated" in fails(capsys, "evaluate", run)
+    assert "losses of a VAE" in fails(capsys, "plot", run)
+    assert "its own pictures" in fails(capsys, *QUICK, "--images", run, "--run-dir", run)
     (moved / "0.png").unlink()
     assert "pictures.count (was 6, now 5)" in fails(capsys, *command, f"--images={moved}")
     assert (run / "config.json").read_text() == config

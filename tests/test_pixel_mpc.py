@@ -67,16 +67,16 @@ def test_the_predictive_loss_matches_values_derived_by_hand(monkeypatch):
         weight.assign(np.zeros(weight.shape))
     monkeypatch.setattr(vae._network, "encode", lambda x: (4 * x[:, 0, 0], 0 * x[:, 0, 0]))
     frames = np.broadcast_to(np.float32([0, 1, 2, 3])[:, None, None, None] / 4, (2, 4, 2, 2, 1))
-    columns = ([[[0], [0]]] * 2, [[1, 3]] * 2, [[1, 1], [1, 0]], [[0]] * 2, [1, 2])
+    columns = ([[[0], [0]]] * 2, [[1, 3]] * 2, [[1, 1], [1, 0]], [[0]] * 2, [1, 2], [7, 7])
 
     terms = trainer._terms(keras.ops.array(frames), *map(np.float32, columns))
 
     # The codes 0, 1, 2, 3 have variance 1.25, which is below the second clip's floor of 2.
     # Staying at 1 misses the next two by 1 and 2.
-    prediction, reward = np.array([2.5 / 1.25, 0.5 / 2]), np.array([5, 0.5])
+    prediction, reward = np.array([2.5, 0.5]) / 1.25, np.array([5, 0.5])
     np.testing.assert_allclose(terms["prediction_error"], prediction, rtol=1e-3)
     np.testing.assert_allclose(terms["reward_error"], reward)
-    expected = 4.5 - terms["log_likelihood"] + 7 * prediction + 5 * reward
+    expected = 4.5 - terms["log_likelihood"] + 7 * prediction * [1, 1.25 / 2] + 5 * reward
     np.testing.assert_allclose(terms["loss"], expected, rtol=1e-3)
 
 

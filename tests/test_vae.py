@@ -195,6 +195,12 @@ def test_a_frozen_encoder_still_trains_within_its_vae():
     assert same_params(vae, free)
 
 
+def test_a_model_on_the_encoder_is_not_saved_as_a_separate_copy(tmp_path):
+    vae = small()
+    with pytest.raises(ValueError, match="share weights"):
+        tfrl.save([vae, keras.Sequential([vae.encoder])], tmp_path / "both.pkl")
+
+
 def test_a_diverged_update_is_left_out():
     vae = constant(1e30, 0, 0)
     before = vae.clone()
@@ -225,6 +231,7 @@ def test_tensorboard_gets_losses_and_pictures(tmp_path, monkeypatch, count, chan
     [
         (np.full((2, 16, 16, 1), 200.0), "range of images is unclear.*200"),
         (np.full((2, 16, 16, 1), -0.5), "range of images is unclear"),
+        (np.ones((2, 16, 16, 1), np.uint8), "mask by 255"),
         (np.ones((2, 16, 16, 1), int), "unclear.*int64"),
         (np.full((2, 16, 16, 1), np.nan), "NaN"),
         (np.zeros((2, 1, 16, 16)), r"\[N, 16, 16, 1\], got \[2, 1, 16, 16\]"),

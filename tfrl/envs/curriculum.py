@@ -10,7 +10,9 @@ import numpy as np
 
 from tfrl import checks
 from tfrl.envs.make import make
-from tfrl.errors import InputError, missing_extra
+from tfrl.envs.normalized import NormalizedEnv
+from tfrl.envs.wrappers import layers
+from tfrl.errors import InputError
 
 _BABYAI = (
     "BabyAI-GoToRedBallNoDists-v0",
@@ -19,7 +21,6 @@ _BABYAI = (
     "BabyAI-GoToObjS4-v0",
     "BabyAI-GoToObjS6-v1",
 )
-_MINIGRID_PREFIXES = ("BabyAI-", "MiniGrid-")
 _NEWEST_SHARE = 0.9
 
 
@@ -132,14 +133,14 @@ class Curriculum(gym.Env):
 
 def _level(level: Any, kwargs: dict[str, Any]) -> gym.Env:
     if isinstance(level, gym.Env):
+        if any(isinstance(layer, NormalizedEnv) for layer in layers(level)):
+            raise InputError(
+                f"samplers cannot see a NormalizedEnv or RL2Env inside the level {level}: put it "
+                "around the Curriculum"
+            )
         return level
     if not isinstance(level, str):
         raise InputError(f"a level must be an id or an environment, got {level!r}")
-    if level.startswith(_MINIGRID_PREFIXES):
-        try:
-            import minigrid  # noqa: F401
-        except ImportError:
-            raise missing_extra(level, "babyai") from None
     try:
         return make(level, **kwargs)
     except TypeError as error:

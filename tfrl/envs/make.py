@@ -15,6 +15,15 @@ NEEDS_VELOCITY = ("HalfCheetah-v5", "Hopper-v5")
 def make(env_id: Any, **kwargs: Any) -> gym.Env:
     """`gym.make`, with short errors. It takes `Id`, `module:Id` or an `EnvSpec`."""
     name = getattr(env_id, "id", env_id)
+    if (
+        env_id == name
+        and str(name).startswith(("BabyAI-", "MiniGrid-"))
+        and name not in gym.registry
+    ):
+        try:
+            import minigrid  # noqa: F401
+        except ImportError:
+            raise missing_extra(name, "babyai") from None
     try:
         return gym.make(env_id, **kwargs)
     except gym.error.DependencyNotInstalled as error:

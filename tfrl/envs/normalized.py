@@ -1,6 +1,7 @@
 """Wrappers that rescale actions, and normalise observations and rewards as they go by."""
 
 import copy
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +19,8 @@ class NormalizedEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """Shows a `Box` of actions as `[-c, c]`, and optionally standardises what comes back.
 
     The statistics are exponential averages that start at mean 0 and variance 1. Each info holds the
-    environment's own `raw_reward`, and with `normalize_obs` its `raw_observation`.
+    `normalized_reward`, the environment's own `raw_reward`, and with `normalize_obs` its
+    `raw_observation`.
 
     Args:
         scale_reward: multiplies the reward.
@@ -62,7 +64,6 @@ class NormalizedEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self.frozen = False
         # Where one of these lies inside another, the inner one's raw values are passed on.
         inner = [layer for layer in layers(env) if isinstance(layer, NormalizedEnv)]
-        self._gets_raw_reward = not inner
         self._gets_raw_obs = not any(layer.normalize_obs for layer in inner)
 
         actions, observations = env.action_space, env.observation_space
@@ -127,8 +128,9 @@ class NormalizedEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(self._native(action))
         reward = float(np.asarray(reward).item())
-        info = {**info, "raw_reward": reward} if self._gets_raw_reward else dict(info)
+        own = info["raw_reward"] if is_as_paid(reward, info) else reward
         reward = self._paid(reward)
+        info = {**info, "raw_reward": own, "normalized_reward": reward}
         self._note(action, reward, terminated or truncated)
         obs, info = self._show(obs, info)
         return obs, reward, terminated, truncated, info
@@ -165,3 +167,10 @@ class NormalizedEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
             var = (1 - alpha) * var + alpha * (value - mean) ** 2
             self._statistics |= {f"{kind}_mean": mean, f"{kind}_var": var}
         return mean, np.sqrt(var) + _EPSILON
+
+
+def is_as_paid(reward: float, info: Mapping[str, Any]) -> bool:
+    """Whether `reward` is what a `NormalizedEnv` returned, with no shaping or summing since."""
+    return "normalized_reward" in info and math.isclose(
+        reward, info["normalized_reward"], rel_tol=1e-6
+    )

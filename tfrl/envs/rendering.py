@@ -43,7 +43,8 @@ def frame(env: gym.Env) -> np.ndarray:
             f"{inner} rendered {type(picture).__name__} of shape {list(np.shape(picture))}: in "  # type: ignore[arg-type]
             "rgb_array mode, render() must return a picture [H, W, 3]"
         )
-    return np.array(picture)
+    frame = np.array(picture)  # Some renderers add an opaque fourth channel.
+    return frame[..., :3] if frame.ndim == 3 and frame.shape[2] == 4 else frame
 
 
 def _prefer_osmesa() -> None:

@@ -46,7 +46,7 @@ class RL2Env(NormalizedEnv):
         if not isinstance(shown, gym.spaces.Box) or len(shown.shape) != 1:
             raise InputError(
                 f"RL2Env needs observations that are vectors, got {shown}: wrap the environment "
-                "in gymnasium.wrappers.FlattenObservation first"
+                "in gymnasium.wrappers.FlattenObservation, after FilterObservation if it has text"
             )
         if not actions.is_np_flattenable:
             raise InputError(f"RL2Env cannot show the actions {actions} as a vector")
@@ -57,6 +57,11 @@ class RL2Env(NormalizedEnv):
             np.concatenate([shown.high, free, [1]], dtype=np.float32),
         )
         self._outcome = np.zeros(len(free) + 1, np.float32)
+        self._has_stepped = False
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._outcome[-1] = self._has_stepped  # An episode that is cut from outside is done too.
+        return super().reset(seed=seed, options=options)
 
     def set_task(self, *task: Any, **options: Any) -> None:
         """Begin a new task, and pass the arguments to the environment's own `set_task`, if any."""
@@ -64,7 +69,7 @@ class RL2Env(NormalizedEnv):
             self.env.get_wrapper_attr("set_task")(*task, **options)
         elif options or any(value is not None for value in task):
             raise InputError(f"{self.env.unwrapped} has no set_task to take this task: pass none")
-        self._outcome = np.zeros_like(self._outcome)
+        self._outcome, self._has_stepped = np.zeros_like(self._outcome), False
 
     def _paid(self, reward: float) -> float:
         reward = super()._paid(reward)
@@ -73,6 +78,7 @@ class RL2Env(NormalizedEnv):
     def _note(self, action: Any, reward: float, done: bool) -> None:
         flat: Any = gym.spaces.flatten(self.action_space, action)
         self._outcome = np.concatenate([flat, [reward, done]], dtype=np.float32)
+        self._has_stepped = True
 
     def _show(self, obs: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         obs, info = super()._show(obs, info)

@@ -23,16 +23,17 @@ _UNREADABLE = {".arw", ".cr2", ".dng", ".exr", ".heic", ".heif", ".jxl", ".nef",
 _CHUNK_BYTES = 2**23
 
 
-def files_in(folder: Path, skip: Path | None = None) -> list[str]:
-    """The pictures under `folder`, in a fixed order, less hidden ones and those under `skip`."""
+def files_in(folder: Path) -> list[str]:
+    """The pictures under `folder`, in a fixed order, less hidden ones and those of runs."""
     found, others = [], []
-    seen = {skip.resolve()} - {folder.resolve()} if skip else set()
+    seen: set[Path] = set()
 
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot list {error.filename} ({error.strerror}): fix its permissions")
 
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:  # Links may lead in a circle.
+        is_run = bool(seen) and {"checkpoint.pkl", "config.json"} <= set(names)
+        if (real := Path(parent).resolve()) in seen or is_run:  # Links may lead in a circle.
             folders.clear()
             continue
         seen.add(real)
@@ -113,7 +114,7 @@ class ArrayFile:
                 f"{self._name} has shape {list(full)}, which looks like a single picture: give "
                 "[N, H, W, C]"
             )
-        if len(full) == 4 and full[1] in (1, 3, 4) and full[3] > 4 * full[1] and full[2] > 4:
+        if len(full) == 4 and _has_channels_first(*full[1:]):
             raise InputError(
                 f"{self._name} has shape {list(full)}, so its channels seem to come first: save "
                 "array.transpose(0, 2, 3, 1)"
@@ -126,16 +127,9 @@ class ArrayFile:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """Each picture as `uint8`."""
-        brightest = 0
         for chunk in self._chunks():
             chunk = pixels.to_bytes(pixels.in_range(self._name, chunk))
-            brightest = max(brightest, chunk.max())
             yield from chunk.reshape(-1, *self.shape)
-        if brightest == 1 and self._dtype == np.uint8:
-            raise InputError(
-                f"the range of {self._name} is unclear: as uint8, its values of 0 and 1 are all "
-                "black. Multiply them by 255"
-            )
 
     def _chunks(self) -> Iterator[np.ndarray]:
         row_bytes = int(np.prod(self.shape)) * self._dtype.itemsize
@@ -190,6 +184,11 @@ class ArrayFile:
                 f"{self._path} is cut off, or is not a NumPy file ({brief(error)}): write it again "
                 "with np.save or np.savez"
             ) from None
+
+
+def _has_channels_first(first: int, middle: int, last: int) -> bool:
+    is_square = first < middle == last >= 16
+    return is_square or (first in (1, 3, 4) and middle > 4 and last > 4 * first)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

@@ -1,6 +1,7 @@
 """Pictures as arrays `[H, W, C]`."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +12,7 @@ from tfrl import checks
 from tfrl.errors import InputError, brief
 
 Shape = tuple[int, int, int]
+_DIM = 17  # 12 bits in a 16-bit file come out just below this.
 _ROUNDING = 1e-5  # Resizing floats may leave them this far outside [0, 1].
 
 
@@ -47,6 +49,21 @@ def in_range(name: str, values: Any) -> np.ndarray:
     return np.clip(array, 0, 1).astype(np.float32, copy=False)
 
 
+def require_light(name: str, brightest: int) -> None:
+    """Question a whole set of `uint8` pictures whose brightest value is all but black."""
+    if brightest == 1:
+        raise InputError(
+            f"the range of {name} is unclear: on a scale of 255, no pixel is brighter than 1. "
+            "Stretch the values to the full range of their type, as by multiplying a mask by 255"
+        )
+    if brightest < _DIM:
+        warnings.warn(
+            f"on a scale of 255, no pixel of {name} is brighter than {brightest}: if it uses only "
+            "a part of its type's range, as 12-bit pictures do, stretch it",
+            stacklevel=3,
+        )
+
+
 def to_bytes(pictures: np.ndarray) -> np.ndarray:
     """The result of `in_range` as `uint8`."""
     return pictures if pictures.dtype == np.uint8 else np.rint(255 * pictures).astype(np.uint8)
@@ -72,13 +89,13 @@ def batch(name: str, values: Any, shape: Shape) -> tuple[np.ndarray, bool]:
 def resized(picture: np.ndarray, shape: Shape) -> np.ndarray:
     """A `uint8` picture, stretched to `shape`. Averaging areas lets thin lines survive.
 
-    Grey and colour are converted to each other, and transparent parts become white.
+    Grey and colour are converted to each other. Any other channels are kept as they are.
     """
     picture = picture.reshape(*picture.shape[:2], -1)
     channels = picture.shape[2]
     if picture.shape == shape:
         return picture.copy()
-    if channels != shape[2] and (channels not in (1, 3, 4) or shape[2] not in (1, 3)):
+    if channels != shape[2] and not {channels, shape[2]} <= {1, 3}:
         raise InputError(
             f"a picture with {channels} channels cannot be turned into one with {shape[2]}: ask "
             f"for {channels} channels"

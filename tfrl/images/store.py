@@ -53,19 +53,16 @@ class PictureStore:
 class PictureSource:
     """A folder of pictures, or a `.npy` or `.npz` file. Nothing is decoded until it is read.
 
-    Args:
-        skip: a folder within it to leave out.
-
     Attributes:
         shape: that of the pictures in an array; `None` for a folder.
     """
 
-    def __init__(self, path: str | os.PathLike[str], skip: Path | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = path = Path(path).expanduser()
         self._items: list[str] | decoding.ArrayFile
         self.shape: pixels.Shape | None = None
         if path.is_dir():
-            self._items = decoding.files_in(path, skip)
+            self._items = decoding.files_in(path)
         elif path.is_file() and path.suffix.lower() in (".npy", ".npz"):
             self._items = decoding.ArrayFile(path)
             self.shape = self._items.shape
@@ -78,11 +75,18 @@ class PictureSource:
 
     def read(self, shape: pixels.Shape) -> Iterator[np.ndarray]:
         """Each picture as `uint8` of `shape`."""
+        pictures: Iterable[np.ndarray]
         if isinstance(self._items, decoding.ArrayFile):
-            return (pixels.resized(picture, shape) for picture in self._items)
-        if shape[2] not in (1, 3):
+            pictures = self._items
+        elif shape[2] in (1, 3):
+            pictures = (decoding.read_picture(path, shape) for path in self._items)
+        else:
             raise InputError(
                 f"the pictures in {self._path} can be read with 1 or 3 channels, not {shape[2]}: "
                 "give stacked frames as an array"
             )
-        return (decoding.read_picture(path, shape) for path in self._items)
+        brightest = 0
+        for picture in pictures:
+            brightest = max(brightest, picture.max())
+            yield pixels.resized(picture, shape)
+        pixels.require_light(str(self._path), brightest)

@@ -20,6 +20,7 @@ from tfrl.serializable import assign
 _STEPS = 2  # That the predictor looks ahead.
 _HIDDEN = (64, 64)
 _TYPICAL_CHANGE = 0.3  # Of a code in one step. Dividing by it gives the predictor unit inputs.
+_WARM_UP = 600  # Updates. The easiest code to predict is an empty one, so let one form first.
 _REPORTED = 50  # The last updates, whose losses are averaged.
 
 
@@ -47,7 +48,7 @@ class PredictiveTrainer:
     ) -> None:
         self._vae, self._coder, self._history, self._rng = vae, coder, history, rng
         self._max_shift = max_shift
-        self._weights = {"prediction_error": prediction_weight, "reward_error": reward_weight}
+        self._prediction_weight, self._reward_weight = prediction_weight, reward_weight
         size, inputs = vae.latent_dim, history * vae.latent_dim + coder.size
         self._change = EnsembleMLP(1, (inputs, *_HIDDEN, size), activations.swish, rng)
         self._reward = EnsembleMLP(1, (inputs + size, *_HIDDEN, 1), activations.swish, rng)
@@ -68,6 +69,7 @@ class PredictiveTrainer:
             vae._start_from(clips.frames)
             actions = coder.encode(np.concatenate(clips.actions)).reshape(*clips.real.shape, -1)
             self._update.set_learning_rate(vae._lr * min(1, 3 * (1 - done / updates) + 0.05))
+            weight = self._prediction_weight * min(1, vae.step / _WARM_UP) ** 2
             losses = self._update(
                 pixels.shifted(clips.frames, self._max_shift, self._rng),
                 (actions - middle) / reach,
@@ -75,6 +77,7 @@ class PredictiveTrainer:
                 clips.real.astype(np.float32),
                 vae._noise(len(actions)),
                 np.full(len(actions), usual_variance / 2, np.float32),
+                np.full(len(actions), weight, np.float32),
             )
             usual_variance += (losses["code_variance"] - usual_variance) / min(done + 1, 50)
             recent.append(losses)
@@ -97,6 +100,7 @@ class PredictiveTrainer:
         real: tf.Tensor,
         noise: tf.Tensor,
         least_variance: tf.Tensor,
+        weight: tf.Tensor,
     ) -> dict[str, tf.Tensor]:
         """The loss of each clip. Only its last frame is decoded, which halves the work."""
         x, (rows, length, *shape) = unit_range(frames), frames.shape
@@ -113,16 +117,15 @@ class PredictiveTrainer:
             misses.append(tf.reduce_sum(tf.square(guess - codes[:, self._history + step]), -1))
             reward_misses.append(tf.square(reward - rewards[:, step]))
             past = [guess, *past[:-1]]
-        # Relative, or else shrinking the codes would lower it. The floor is for a batch whose clips
-        # all look alike, and whose gradient would otherwise be a thousand times the usual.
-        found = tf.fill([rows], tf.reduce_sum(tf.math.reduce_variance(codes, [0, 1])))
-        variance = tf.maximum(found, least_variance) + 1e-4
-        errors = {
-            "prediction_error": tf.reduce_mean(real * tf.stack(misses, 1), 1) / variance,
-            "reward_error": tf.reduce_mean(real * tf.stack(reward_misses, 1), 1),
-        }
-        extra = sum(self._weights[name] * error for name, error in errors.items())
-        return terms | errors | {"loss": terms["loss"] + extra, "code_variance": found}
+        # Relative, or else shrinking the codes would lower it.
+        variance = tf.fill([rows], tf.reduce_sum(tf.math.reduce_variance(codes, [0, 1])) + 1e-8)
+        miss = tf.reduce_mean(real * tf.stack(misses, 1), 1) / variance
+        reward_miss = tf.reduce_mean(real * tf.stack(reward_misses, 1), 1)
+        # A batch whose clips all look alike would have a thousand times the usual gradient.
+        trust = tf.stop_gradient(variance / tf.maximum(variance, least_variance))
+        extra = trust * weight * miss + self._reward_weight * reward_miss
+        errors = {"prediction_error": miss, "reward_error": reward_miss, "code_variance": variance}
+        return terms | errors | {"loss": terms["loss"] + extra}
 
 
 def _with_changes(codes: Sequence[tf.Tensor]) -> list[tf.Tensor]:

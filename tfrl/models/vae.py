@@ -83,6 +83,8 @@ class VAE(Serializable):
         self._decode = device.Compiled(self._expected_picture)
         self._may_be_new = True
 
+    _lent_variables = property(lambda self: self.encoder.variables)
+
     @property
     def encoder(self) -> keras.Model:
         """Pixels in 0 to 255 to latent means, in stock Keras layers that share these weights."""
@@ -216,6 +218,8 @@ class VAE(Serializable):
                 store.extend(PictureSource(images).read(self._shape))
                 yield store
         elif len(pictures := pixels.batch("images", images, self._shape)[0]):
+            if pictures.dtype == np.uint8:
+                pixels.require_light("images", pictures.max())
             yield pictures
         else:
             raise InputError("fit was given no pictures: collect some first")

@@ -17,12 +17,16 @@ class Policy(Serializable, abc.ABC):
 
     A subclass writes `act`, and `initial_state` if it has a memory. It draws its random numbers
     from `self.rng`, which snapshots keep and `evaluate` seeds.
+
+    Attributes:
+        env_statistics: those of each `NormalizedEnv`, from the outside in, when a sampler last used
+            this policy. The next sampler starts from them, and `evaluate` holds them still.
     """
 
     _held: PolicyState | None = None  # The state that `get_actions` holds for its caller.
     _held_rows = 0
     _takes_raw = False  # Whether it acts on the observations from before a `NormalizedEnv`.
-    _trained_with: Any = ()  # If not, that wrapper's statistics when a sampler last used it.
+    env_statistics: Any = ()
 
     def __init__(self, seed: int | None = None) -> None:
         self.quick_init(locals())
@@ -68,7 +72,7 @@ class Policy(Serializable, abc.ABC):
             "rng": self.rng.bit_generator.state if hasattr(self, "rng") else None,
             "held": self._held,
             "held_rows": self._held_rows,
-            "trained_with": self._trained_with,
+            "env_statistics": self.env_statistics,
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -76,4 +80,4 @@ class Policy(Serializable, abc.ABC):
         if state["rng"] is not None:
             self.rng.bit_generator.state = state["rng"]
         self._held, self._held_rows = state["held"], state["held_rows"]
-        self._trained_with = state.get("trained_with", ())
+        self.env_statistics = state.get("env_statistics", self.env_statistics)

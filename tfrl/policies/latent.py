@@ -42,6 +42,7 @@ class LatentPolicy(Policy):
 
     vae = property(lambda self: self._vae)
     inner = property(lambda self: self._inner)
+    _exported_encoder = property(lambda self: self._vae.encoder)  # What a run folder gets.
 
     @property
     def rng(self) -> np.random.Generator:

@@ -13,7 +13,7 @@ from tfrl.envs.spaces import random_actions
 from tfrl.errors import InputError
 from tfrl.sampling.pool import WorkerPool
 from tfrl.sampling.slots import Outcome, Sight, SlotGroup
-from tfrl.sampling.view import View, takes_raw
+from tfrl.sampling.view import View, keeper_of_statistics
 from tfrl.serializable import Serializable
 from tfrl.storage import codec
 from tfrl.types import Actor, Episode, PolicyState, Step
@@ -99,8 +99,8 @@ class Sampler(Serializable):
         Returns:
             Dicts of `observations`, `actions`, `rewards`, `next_observations`, `terminated`,
             `truncated` and `dones`, each `[T, ...]`, and the dicts `env_infos` and `agent_infos`.
-            Under a `NormalizedEnv` they also have `raw_rewards`, and with `normalize_obs`,
-            `raw_observations` and `raw_next_observations`.
+            Where a `NormalizedEnv` changes them, they also have `raw_rewards`, `raw_observations`
+            and `raw_next_observations`.
         """
         self._view.forget()
         return self._episodes(self._count * self._limit, random, deterministic)
@@ -112,8 +112,14 @@ class Sampler(Serializable):
         return Step(**columns, paths=list(paths.values()))
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
-        """Call a method of every copy, or read an attribute, and return one result for each."""
-        return self._started().each("call", name, args, kwargs)
+        """Call a method of every copy, or read an attribute, and return one result for each.
+
+        After a method, copies that have taken no step in their episode are reset again, with the
+        same seed. A new task or level thus applies to the next `obtain_samples`.
+        """
+        if name in ("reset", "step", "close"):
+            raise InputError(f"the sampler calls {name} itself: use its own step or close")
+        return self._change_copies("call", name, args, kwargs)
 
     def close(self) -> None:
         """Stop the workers and close the copies. It can still be saved, or used again."""
@@ -167,6 +173,10 @@ class Sampler(Serializable):
     ) -> tuple[list[dict[str, Any]], dict[int, Episode]]:
         """Step the active copies, and return their transitions and finished paths."""
         executor = self._started()
+        if self._policy_state is None and not random:  # It has yet to act here.
+            keeper = keeper_of_statistics(self.policy)
+            if keeper is not None and keeper.env_statistics:
+                self._change_copies("adopt", keeper.env_statistics, True)
         actions, infos, state = self._choose(random, deterministic)
         self._unusable = "an environment failed or was interrupted in the middle of a step"
         outcomes = executor.step([a if on else None for a, on in zip(actions, active, strict=True)])
@@ -190,14 +200,21 @@ class Sampler(Serializable):
         self._policy_state, self._unusable = state, ""
         return rows, paths
 
+    def _change_copies(self, method: str, *arguments: Any) -> list[Any]:
+        executor = self._started()
+        try:
+            return executor.each(method, *arguments)
+        finally:
+            self._view.forget()
+            self._sights = executor.each("observe")
+
     def _share_statistics(self, executor: SlotGroup | WorkerPool, acted: bool) -> None:
         """Give all copies their mean statistics. A policy that relies on them keeps them too."""
-        mean = raw.average(executor.each("statistics", None))
+        mean = raw.average(executor.each("statistics"))
         if self._count > 1:
-            executor.each("statistics", mean)
-        actor = getattr(self.policy, "policy", self.policy)
-        if acted and any(mean) and hasattr(actor, "_trained_with") and not takes_raw(actor):
-            actor._trained_with = mean
+            executor.each("adopt", mean, False)
+        if acted and (keeper := keeper_of_statistics(self.policy)) is not None:
+            keeper.env_statistics = mean
 
     def _choose(self, random: bool, deterministic: bool) -> tuple[list[Any], Any, Any]:
         if random:

@@ -46,7 +46,8 @@ class Slot:
     ) -> None:
         self._source, self._seed, self._index, self._limit = source, seed, index, max_path_length
         self._actions: list[Any]
-        self._normalised, self._replayable = raw.hides_observations(source.info), True
+        self._normalised = raw.hides_observations(source.info)
+        self._beyond_replay = "its wrappers' state" if raw.has_memory(source.info) else ""
         if saved is None:
             self._env, self._episode = source.make(), -1
             self._restart()
@@ -79,14 +80,19 @@ class Slot:
             raise InputError(f"neither {self._env.unwrapped} nor its wrappers have {name!r}")
         if not callable(found := self._env.get_wrapper_attr(name)):
             return _detached(found)
-        self._replayable = False
-        return found(*map(_detached, args), **{k: _detached(v) for k, v in kwargs.items()})
+        self._beyond_replay = "what Sampler.call did to it"
+        result = found(*map(_detached, args), **{k: _detached(v) for k, v in kwargs.items()})
+        self._begin_again()
+        return result
 
-    def statistics(self, adopted: raw.Statistics | None) -> raw.Statistics:
-        """The running statistics, after taking on `adopted` if that is given."""
-        if adopted is not None:
-            raw.adopt(self._env, adopted)
-        return raw.moving_statistics(self._env)
+    def statistics(self) -> raw.Statistics:
+        return raw.statistics(self._env)
+
+    def adopt(self, statistics: raw.Statistics, begin_again: bool) -> None:
+        """Take on running statistics."""
+        raw.adopt(self._env, statistics)
+        if begin_again:
+            self._begin_again()
 
     def save(self) -> bytes:
         """The environment itself if it pickles, or else the actions that lead back to its state."""
@@ -111,6 +117,13 @@ class Slot:
         self._episode, self._actions = self._episode + 1, []
         self._see(*self._reset(self._env))
 
+    def _begin_again(self) -> None:
+        """Repeat the reset of an episode that has no step yet, so that a change applies to it."""
+        if not self._actions:
+            before = self.statistics()
+            self._see(*self._reset(self._env))
+            raw.adopt(self._env, before)
+
     def _see(self, obs: Any, info: dict[str, Any]) -> Any:
         before = info["raw_observation"] if self._normalised else None
         self._sight = Sight(*copy.deepcopy((obs, before)))
@@ -120,8 +133,8 @@ class Slot:
         return env.reset(seed=episode_seed(self._seed, self._index, self._episode))
 
     def _replayed(self) -> gym.Env:
-        if not self._replayable:
-            raise InputError("a replay would lose what Sampler.call did to it: make it picklable")
+        if self._beyond_replay:
+            raise InputError(f"a replay would lose {self._beyond_replay}: make it picklable")
         env = self._source.make()
         obs = self._reset(env)[0]
         for action in self._actions:

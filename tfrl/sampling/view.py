@@ -21,9 +21,10 @@ class View:
 
     def __init__(self, info: EnvInfo, vae: Any) -> None:
         self._info, self._vae = info, vae
-        settings = raw.settings(info)
-        self._raw_rewards, self._raw_obs = bool(settings), raw.hides_observations(info)
-        self.has_statistics = self._raw_obs or any(s.get("normalize_reward") for s in settings)
+        self._raw_rewards, self._raw_obs = raw.hides_rewards(info), raw.hides_observations(info)
+        self.has_statistics = raw.has_statistics(info)
+        if vae is not None and self._raw_obs:
+            raise InputError("a VAE takes frames as they are: leave normalize_obs off")
         if vae is not None:
             codes = frames.code_space(vae, info.observation_space)
             self._info = info.clone(observation_space=codes)
@@ -57,7 +58,7 @@ class View:
 
     def for_policy(self, policy: Any, sights: Sequence[Sight]) -> Any:
         """The batch that `policy` acts on."""
-        if self._raw_obs and takes_raw(policy):
+        if self._raw_obs and _takes_raw(policy):
             return trees.stack([sight.raw for sight in sights])
         return trees.stack(self.observations(sights))
 
@@ -76,8 +77,8 @@ class View:
             row = rows[index] = {"observations": before[index], "next_observations": after[index]}
             row["rewards"] = outcome.reward
             if self._raw_rewards:
-                row["raw_rewards"] = outcome.info["raw_reward"]
-            if self._raw_obs and self._vae is None:
+                row["raw_rewards"] = raw.own_reward(outcome.reward, outcome.info)
+            if self._raw_obs:
                 row["raw_observations"] = sights[index].raw
                 row["raw_next_observations"] = outcome.info["raw_observation"]
             if outcome.terminated or outcome.truncated:
@@ -90,6 +91,12 @@ class View:
         return self._codes
 
 
-def takes_raw(policy: Any) -> bool:
+def keeper_of_statistics(policy: Any) -> Any:
+    """The `Policy`, also that of an agent, if it acts on normalised values; else `None`."""
+    actor = getattr(policy, "policy", policy)
+    return None if getattr(actor, "_takes_raw", True) else actor
+
+
+def _takes_raw(policy: Any) -> bool:
     """Whether a policy, or that of an agent, acts on observations before they are normalised."""
     return getattr(getattr(policy, "policy", policy), "_takes_raw", False)

@@ -27,6 +27,8 @@ _live_classes: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDiction
 class Shared:
     """Marks objects that keep their identity even where a user's function closes over them."""
 
+    _lent_variables: Any = ()  # Those that a user may build a Keras model of their own on.
+
 
 class Pickler(cloudpickle.Pickler):
     """Writes one graph, and notes what it holds in `classes` and `user_code`."""
@@ -43,18 +45,20 @@ class Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Shared):
             self.classes.add(type(obj).__name__)
+            self._require_sole_owner(obj, obj._lent_variables)
         if _travels_by_value(obj):
             return self._reduce_user_code(obj)
         reduction = environments.reduce(obj) or keras_models.reduce(obj)
         if reduction and reduction[0] is keras_models.rebuild_model:
-            self._require_sole_owner(obj)
+            self._require_sole_owner(obj, obj.variables)
         return reduction or super().reducer_override(obj)
 
-    def _require_sole_owner(self, model: Any) -> None:
-        for variable in model.variables:
+    def _require_sole_owner(self, model: Any, variables: Any) -> None:
+        for variable in variables:
             if (owner := self._owners.setdefault(id(variable), model)) is not model:
+                first, second = (getattr(x, "name", type(x).__name__) for x in (owner, model))
                 raise InputError(
-                    f"the Keras models {owner.name!r} and {model.name!r} share weights, and would "
+                    f"the models {first!r} and {second!r} share weights, and would "
                     "load as separate copies: hold the shared part as an attribute of subclassed "
                     "models, or save the two in separate files"
                 )

@@ -46,7 +46,7 @@ def group(runs: Sequence[RunFolder]) -> dict[str, list[RunFolder]]:
             for name, value in config.items()
             if name not in ("env", "parts") and any(c.get(name) != value for c in configs)
         ]
-        label = " ".join([config.get("env", ""), *special[:3]]).strip()
+        label = " ".join([config.get("env") or "", *special[:3]]).strip()
         labelled[f"{label} ({own[0].path})" if not label or label in labelled else label] = own
     return labelled
 

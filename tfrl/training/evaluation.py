@@ -15,6 +15,7 @@ from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
 from tfrl.sampling.slots import episode_seed
+from tfrl.sampling.view import keeper_of_statistics
 from tfrl.training.video import Camera
 from tfrl.types import Actor, Agent, Episode
 
@@ -64,13 +65,16 @@ def evaluate(
         env = built_for.make(env)
     if env is None:
         raise InputError("this policy does not know its environment: pass env (--env ID)")
-    source = _frozen(EnvSource.of(env), getattr(policy, "_trained_with", []))
+    keeper = keeper_of_statistics(policy)
+    source = _frozen(EnvSource.of(env), [] if keeper is None else keeper.env_statistics)
     limit = source.path_limit if max_path_length is None else max_path_length
     rng = np.random.default_rng([seed, _SALT])
     paths: list[Episode] = []
     with contextlib.ExitStack() as stack:
         camera = None if video is None else stack.enter_context(Camera(source, video))
         stack.enter_context(_drawing_from(policy, rng.spawn(1)[0]))
+        if keeper is not None:  # The sampler would put those of a frozen `env` in their place.
+            stack.callback(setattr, keeper, "env_statistics", keeper.env_statistics)
         while (count := min(_BATCH, episodes - len(paths))) > 0:
             with Sampler(source, policy, count, limit, seed=int(rng.integers(2**63))) as sampler:
                 batch = sampler._episodes(count, random=False, deterministic=True)

@@ -24,13 +24,15 @@ class Recorder:
     def __init__(self, folder: RunFolder, sampler: Sampler, rows: list[dict[str, Any]]) -> None:
         self._folder, self._sampler, self._rows = folder, sampler, rows
         self._writer: Any = None
+        self._encoder = getattr(sampler.policy.policy, "_exported_encoder", None)
         self._pace = Pace()
         self._policy_is_stale = True
 
     @contextlib.contextmanager
     def recording(self, settings: Mapping[str, Any], steps: int) -> Iterator[None]:
         """Resume from the folder's checkpoint if it has one; at a clean exit, write everything."""
-        with self._folder.claimed():
+        extra = () if self._encoder is None else (self._folder.encoder,)
+        with self._folder.claimed(*extra):
             self._folder.read_config()  # Another program's file is not to be overwritten.
             config = describe(settings)
             if self._folder.checkpoint.exists():
@@ -64,8 +66,8 @@ class Recorder:
                 self._writer.flush()
             if self._policy_is_stale:
                 snapshots.save(agent.policy_snapshot(), self._folder.policy)
-                if hasattr(vae := getattr(agent.policy, "vae", None), "encoder"):
-                    exports.write(vae.encoder, "keras", self._folder.encoder)  # type: ignore[union-attr]
+                if self._encoder is not None:
+                    exports.write(self._encoder, "keras", self._folder.encoder)
                 self._policy_is_stale = False
 
     def _resume(self, config: Mapping[str, Any]) -> None:

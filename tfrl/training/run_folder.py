@@ -32,7 +32,7 @@ class RunFolder:
         self.curve = self.path / "curve.png"
 
     @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self, *also_written: Path) -> Iterator[None]:
         """Be the only writer. The system releases the claim even if this process is killed."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file: give a folder for the run")
@@ -44,7 +44,7 @@ class RunFolder:
                 f"another run is using {self.path}: wait for it, or choose another folder"
             ) from None
         with lock:
-            written = (self.progress, self.policy, self.vae, self.encoder, self.curve)
+            written = (self.progress, self.policy, self.curve, *also_written)
             results = [path.name for path in written if path.exists()]
             if results and not self.checkpoint.exists():
                 raise InputError(
@@ -84,6 +84,8 @@ class RunFolder:
 
     def read_returns(self) -> list[tuple[float, float]]:
         """The `step` and `return` of each episode, by step."""
+        if snapshot_at(self.path) == self.vae:
+            raise InputError(f"{self.path} has the losses of a VAE, not returns: open {self.curve}")
         if not self.progress.is_file():
             raise InputError(f"{self.path} has no {self.progress.name}: give the folder of a run")
         with self.progress.open(encoding="utf-8-sig", newline="", errors="replace") as file:

@@ -44,7 +44,7 @@ def train_vae(
     folder = RunFolder(run_dir)
     rows: list[dict[str, Any]] = []
     with contextlib.ExitStack() as stack:
-        stack.enter_context(folder.claimed())
+        stack.enter_context(folder.claimed(folder.vae, folder.encoder))
         old = folder.read_config()
         if folder.checkpoint.exists():
             saved = saved_run(folder, config, {"vae", "progress"})

@@ -33,6 +33,11 @@ class Camera:
                 raise InputError(
                     f"{self._env.unwrapped} has no rgb_array mode: leave out the video"
                 )
+            if not source.info.can_make:
+                raise InputError(
+                    f"{self._env.unwrapped} cannot be made again for a video: build it with "
+                    'render_mode="rgb_array"'
+                )
             self._env = source.info.make(render_mode="rgb_array")
         self._env.reset(seed=0)
         rendering.frame(self._env)
