@@ -16,6 +16,7 @@ CASES = {
     "point-mass": f"pixel_mpc --env {POINT_MASS} --steps 5000",
     "true-state": f"mpc --env {POINT_MASS} --steps 5000 --refit-steps 500",
     "vae": "vae --env Pendulum-v1",
+    "vae-dense": "vae --env Pendulum-v1 --keypoints 0",
     "point-mass-dense": f"pixel_mpc --env {POINT_MASS} --steps 5000 --keypoints 0",
     "pendulum-plain": f"pixel_mpc --env Pendulum-v1 --steps 10000 {PLAIN}",
 }
@@ -57,7 +58,7 @@ def main() -> None:
     with runs.Runs() as pool:
 
         def start(name: str, seed: int, folder: Path) -> Any:
-            if name != "vae":
+            if not name.startswith("vae"):
                 return pool.submit(pool.score, CASES[name], seed, folder, EPISODES)
             flags = (*CASES[name].split(), "--seed", seed, "--run-dir", folder)
             return pool.submit(pool.tfrl, "train", *flags)
@@ -73,7 +74,7 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- |")
     print(f"| random actions on the point mass | {runs.cells(chance, '{:.1f}'.format)} | | |")
     for name, values in returns.items():
-        scores = " | " if name == "vae" else runs.cells(values, "{:.1f}".format)
+        scores = " | " if name.startswith("vae") else runs.cells(values, "{:.1f}".format)
         share = fits = ""
         if name.startswith("point-mass") and "true-state" in returns:
             ours, best = (

@@ -12,6 +12,8 @@ from tfrl.errors import InputError
 
 DEFAULT_ENV = "Pendulum-v1"
 DEFAULT_SHAPE = (64, 64, 3)
+# With keypoints, the codes of these tasks are nearly linear in their true positions.
+KEYPOINTS = {"Pendulum-v1": 16, "tfrl/PointMass-v0": 16}
 LARGEST_KEPT_SIDE = 128  # An array of larger pictures is resized to DEFAULT_SHAPE.
 
 
@@ -51,8 +53,9 @@ class Settings:
     """Nats that each latent may hold at no cost."""
     filters: tuple[int, ...] = (32, 32, 64, 64)
     """Channels of the convolutions. Each halves the picture."""
-    keypoints: int = 0
-    """If not 0, encode the positions of this many features. That suits small objects."""
+    keypoints: int | None = None
+    """If not 0, encode the positions of this many features. That suits small objects on a plain
+    background. Default: 16 for Pendulum-v1 and tfrl/PointMass-v0, otherwise 0."""
 
 
 def frames(sampler: "tfrl.Sampler") -> Iterator[Any]:
@@ -78,14 +81,14 @@ def main(settings: Settings) -> None:
             inner = stack.enter_context(make_for_frames(s.env or DEFAULT_ENV))
             name = registered_id(inner, s.env)
             defaults = {"env": DEFAULT_ENV, "img_size": DEFAULT_SHAPE[:2], "channels": 3}
-            s = filled(s, "vae", name, defaults)
+            s = filled(s, "vae", name, defaults | {"keypoints": KEYPOINTS.get(name, 0)})
             env = tfrl.ImgWrapperEnv(
                 inner, None, True, (*s.img_size, s.channels), None, s.time_steps
             )
             sampler = tfrl.Sampler(env, None, 1, s.max_path_length, seed=s.seed)
             source = frames(stack.enter_context(sampler))
         else:
-            s = filled(s, "vae", s.images.resolve().stem, {})
+            s = filled(s, "vae", s.images.resolve().stem, {"keypoints": 0})
             if s.run_dir.resolve() == s.images.resolve():
                 raise InputError("the run would train on its own pictures: give another --run-dir")
             source = PictureSource(s.images)

@@ -1,7 +1,7 @@
 """Files of format version 1 from the pixel classes and scripts. Never write them again.
 
-`pixels.pkl` holds each class after a little use, and `pixels.npz` what they gave then. `vae-run` and
-`pixel-run` are the folders of the two commands below, stopped at steps 3 and 15.
+`pixels.pkl` holds each class after a little use, and `pixels.npz` what they gave then. `vae-run`
+and `pixel-run` are the folders of the two commands below, stopped at steps 3 and 15.
 """
 
 import shutil
@@ -16,7 +16,7 @@ from tfrl.cli.main import main
 
 STORED = ROOT / "tests" / "fixtures" / "format_1"
 TINY = "--env=tfrl/PointMass-v0 --img-size 8 8 --channels=3 --filters 2 2 --latent-dim=2"
-VAE = f"train vae {TINY} --batch-size=2"
+VAE = f"train vae {TINY} --batch-size=2 --keypoints=0"
 PIXEL_MPC = (
     f"train pixel_mpc {TINY} --keypoints=2 --beta=0.1 --prediction-weight=1 --max-shift=1 "
     "--vae-updates 2 2 --hidden-sizes 2 --random-steps=10 --refit-steps=10 --epochs=1 --horizon=2 "
