@@ -75,7 +75,8 @@ def test_a_step_matches_values_derived_by_hand(rows):
 
     # One latent holds 2 nats. The other three hold none, and are charged their free 0.5.
     fit = -256 * math.log(2)
-    assert losses == pytest.approx({"kl": 2, "log_likelihood": fit, "loss": 3 * 3.5 - fit})
+    expected = {"kl": 2, "log_likelihood": fit, "loss": 3 * 3.5 - fit}
+    assert losses == pytest.approx(expected, rel=2e-5)  # Sums of a thousand float32 terms.
     # Adam's first step has the size of its rate, against the sign of the gradient.
     values = vae.get_param_values()
     np.testing.assert_allclose(values["mean/bias"], [1.99, 0, 0, 0], atol=1e-5)
