@@ -11,10 +11,11 @@ import tfrl
 
 POINT_MASS, EPISODES = "tfrl/PointMass-v0", 20
 PLAIN = "--prediction-weight 0 --reward-weight 0"
+SAME_SEARCH = "--horizon 12 --n-candidates 100"  # As pixel_mpc plans.
 CASES = {
     "pendulum": "pixel_mpc --env Pendulum-v1 --steps 10000",
     "point-mass": f"pixel_mpc --env {POINT_MASS} --steps 5000",
-    "true-state": f"mpc --env {POINT_MASS} --steps 5000 --refit-steps 500",
+    "true-state": f"mpc --env {POINT_MASS} --steps 5000 --refit-steps 500 {SAME_SEARCH}",
     "vae": "vae --env Pendulum-v1",
     "vae-dense": "vae --env Pendulum-v1 --keypoints 0",
     "point-mass-dense": f"pixel_mpc --env {POINT_MASS} --steps 5000 --keypoints 0",
