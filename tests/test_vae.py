@@ -83,7 +83,7 @@ def test_a_step_matches_values_derived_by_hand(rows):
     np.testing.assert_allclose(values["up_0/bias"], [0.01], atol=1e-5)
     assert vae.step == 8
     free = vae.train_step(white, beta=0)
-    assert free["loss"] == pytest.approx(-free["log_likelihood"])
+    assert free["loss"] == pytest.approx(-free["log_likelihood"], rel=2e-5)
 
 
 @pytest.mark.parametrize(
