@@ -1,4 +1,4 @@
-"""Model-based reinforcement learning on TensorFlow 2 and Keras 3.
+"""Model-based and model-free reinforcement learning on TensorFlow 2 and Keras 3.
 
 The names in `__all__` are the public interface; the modules behind them are private. They load on
 first use, so that `--help` and environment workers never import TensorFlow.
@@ -11,6 +11,10 @@ from tfrl.version import __version__ as __version__
 
 _EXPORTS = {
     "Curriculum": "envs.curriculum",
+    "DDPG": "agents.actor_critic",
+    "DQN": "agents.dqn",
+    "DQNTeam": "agents.team",
+    "DiscreteSAC": "agents.actor_critic",
     "DynamicsEnsemble": "models.ensemble",
     "ForwardVelocity": "envs.wrappers",
     "ImgWrapperEnv": "envs.frames",
@@ -19,14 +23,18 @@ _EXPORTS = {
     "MPCAgent": "agents.mpc",
     "MPCController": "policies.mpc",
     "NormalizedEnv": "envs.normalized",
+    "PPO": "agents.on_policy",
     "PixelMPCAgent": "agents.pixel_mpc",
     "Policy": "policies.base",
+    "REINFORCE": "agents.on_policy",
     "RL2Env": "envs.rl2",
     "RNNDynamics": "models.recurrent",
     "RewardModel": "models.outcomes",
+    "SAC": "agents.actor_critic",
     "Sampler": "sampling.sampler",
     "Serializable": "serializable",
     "TerminationModel": "models.outcomes",
+    "Trials": "envs.trials",
     "VAE": "models.vae",
     "evaluate": "training.evaluation",
     "load": "snapshots",
@@ -37,6 +45,14 @@ _EXPORTS = {
 __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
+    from tfrl.agents.actor_critic import DDPG as DDPG
+    from tfrl.agents.dqn import DQN as DQN
+    from tfrl.agents.team import DQNTeam as DQNTeam
+    from tfrl.agents.actor_critic import DiscreteSAC as DiscreteSAC
+    from tfrl.agents.on_policy import PPO as PPO
+    from tfrl.agents.on_policy import REINFORCE as REINFORCE
+    from tfrl.agents.actor_critic import SAC as SAC
+    from tfrl.envs.trials import Trials as Trials
     from tfrl.agents.mpc import MPCAgent as MPCAgent
     from tfrl.agents.pixel_mpc import PixelMPCAgent as PixelMPCAgent
     from tfrl.envs.curriculum import Curriculum as Curriculum

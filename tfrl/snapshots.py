@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.errors import InputError, brief
-from tfrl.storage import atomic, codec
+from tfrl.storage import atomic, chunks, codec
 from tfrl.storage.versions import versions
 
 FORMAT_VERSION = 1
@@ -26,6 +26,11 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
 
     The file appears whole or not at all: if saving fails, an earlier file stays as it was.
     """
+    atomic.write(path, dumps(obj))
+
+
+def dumps(obj: Any) -> bytes:
+    """The contents of the file that `save` writes."""
     file = io.BytesIO()
     pickler = codec.Pickler(file)
     try:
@@ -49,7 +54,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         },
         "sha256": hashlib.sha256(payload).hexdigest(),
     }
-    atomic.write(path, pickle.dumps(_Envelope(json.dumps(header), payload), protocol=5))
+    return pickle.dumps(_Envelope(json.dumps(header), payload), protocol=5)
 
 
 def load(path: str | os.PathLike[str], *, code: Mapping[str, Any] | None = None) -> Any:
@@ -61,7 +66,8 @@ def load(path: str | os.PathLike[str], *, code: Mapping[str, Any] | None = None)
     """
     header, payload = _read(path)
     try:
-        return restore(header, payload, code)
+        with chunks.reading(path):
+            return restore(header, payload, code)
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from error
 

@@ -8,12 +8,14 @@ import numpy as np
 from tfrl import checks
 from tfrl.errors import InputError
 
+_AS_GOOD_AS_INFINITE = 1e18  # Some environments give the largest float in place of infinity.
+
 
 def observation_size(space: gym.Space) -> int:
     """The length of an observation, which must be a vector."""
     if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
         raise InputError(
-            f"unsupported observation space {_name(space)}: models need a Box with one axis. Wrap "
+            f"unsupported observation space {space_name(space)}: models need a Box with one axis. Wrap "
             "the environment in gymnasium.wrappers.FlattenObservation, or in a wrapper that "
             "gives a vector of features"
         )
@@ -35,7 +37,7 @@ class ActionCoder:
                 )
         else:
             raise InputError(
-                f"unsupported action space {_name(space)}: wrap the environment so that it takes "
+                f"unsupported action space {space_name(space)}: wrap the environment so that it takes "
                 "a Box of floats or a Discrete"
             )
         self.space: Any = space
@@ -70,12 +72,48 @@ class ActionCoder:
         return np.clip(actions, self.space.low, self.space.high)
 
 
+class UnitActions:
+    """Actions as networks see them: an index from 0, or a vector whose bounds are -1 and 1.
+
+    An entry that lacks a bound is left as it is.
+
+    Attributes:
+        centre, radius: an action is `centre + radius * unit`, within `low` and `high`.
+    """
+
+    def __init__(self, space: gym.Space) -> None:
+        self._coder = coder = ActionCoder(space)
+        self.space, self.discrete, self.size = coder.space, coder.discrete, coder.size
+        self.start, self.low, self.high = coder.start, coder.low, coder.high
+        finite = np.maximum(np.abs(coder.low), np.abs(coder.high)) < _AS_GOOD_AS_INFINITE
+        self.bounded = bool(finite.all())
+        low, high = np.where(finite, coder.low, -1), np.where(finite, coder.high, 1)
+        self.centre, self.radius = (high + low) / 2, (high - low) / 2
+
+    def encode(self, actions: Any) -> np.ndarray:
+        """The environment's actions as `[N]` indices or `[N, size]` vectors."""
+        if not self.discrete:
+            offsets = self._coder.encode(actions) - self.centre
+            return offsets / np.where(self.radius > 0, self.radius, 1)
+        indices = np.asarray(actions) - self.start
+        if indices.dtype.kind != "i" or not all(0 <= i < self.size for i in indices.tolist()):
+            indices = self._coder.encode(actions).argmax(axis=1)
+        return indices.astype(np.int32)
+
+    def decode(self, unit: np.ndarray) -> np.ndarray:
+        """Actions that lie in the space."""
+        if self.discrete:
+            return (unit + self.start).astype(self.space.dtype)
+        return self._coder.decode(self.centre + self.radius * unit)
+
+
 def random_actions(space: gym.Space, count: int, rng: np.random.Generator) -> list[Any]:
     """Draws that depend on `rng` alone, not on the history of the space's own generator."""
     space.seed(int(rng.integers(2**31)))
     return [space.sample() for _ in range(count)]
 
 
-def _name(space: gym.Space) -> str:
+def space_name(space: gym.Space) -> str:
+    """A space in one short line."""
     text = " ".join(str(space).split())
     return text if len(text) <= 80 else f"{text[:77]}..."

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.storage import chunks
+
 
 class Ring:
     """Named columns of equal length. Memory is taken as rows arrive, up to `capacity` if set."""
@@ -20,20 +22,28 @@ class Ring:
     def __len__(self) -> int:
         return min(self._added, self._capacity)
 
-    def add(self, **rows: np.ndarray) -> None:
-        """Append rows to every column, overwriting the oldest when full."""
+    def add(self, **rows: np.ndarray) -> np.ndarray:
+        """Append rows to every column, overwriting the oldest when full; return their places."""
         count = len(next(iter(rows.values())))
         kept = min(count, self._capacity)
         places = np.arange(self._added + count - kept, self._added + count) % self._capacity
         self._added += count
+        size = len(self)
         for name, column in self._columns.items():
-            if len(column) < len(self):
-                grown = np.empty(
-                    (min(2 * len(self), self._capacity), *column.shape[1:]), column.dtype
-                )
+            if len(column) < size:
+                grown = np.empty((min(2 * size, self._capacity), *column.shape[1:]), column.dtype)
                 grown[: len(column)] = column
                 column = self._columns[name] = grown
             column[places] = rows[name][count - kept :]
+        return places
+
+    def rows(self, places: np.ndarray) -> dict[str, np.ndarray]:
+        """Copies of the rows at `places`, which lie below `len(self)` and may have any shape."""
+        return {name: column.take(places, axis=0) for name, column in self._columns.items()}
+
+    def view(self, name: str) -> np.ndarray:
+        """One column in the order of its places, without a copy."""
+        return self._columns[name][: len(self)]
 
     def columns(self) -> dict[str, np.ndarray]:
         """Copies of all rows, oldest first."""
@@ -43,3 +53,11 @@ class Ring:
     def clear(self) -> None:
         """Forget every row."""
         self._added = 0
+
+    def get_state(self) -> dict[str, Any]:
+        columns = {name: chunks.split(self.view(name)) for name in self._columns}
+        return {"added": self._added, "columns": columns}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._columns = {name: chunks.join(state["columns"][name]) for name in self._columns}
+        self._added = state["added"]

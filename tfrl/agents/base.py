@@ -1,0 +1,170 @@
+"""What model-free agents share: settings, a policy, a learner, counters and saving."""
+
+import abc
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl import checks, schedules
+from tfrl.agents.settings import AgentSettings
+from tfrl.envs.info import EnvInfo
+from tfrl.envs.spaces import UnitActions, space_name
+from tfrl.errors import InputError
+from tfrl.learners.base import Learner
+from tfrl.models import backbones
+from tfrl.policies.network import NetworkPolicy
+from tfrl.serializable import Serializable
+from tfrl.types import Step
+
+_SCORED_EPISODES = 100
+_AGENTS_FOR = {
+    "Discrete": "DQN, DiscreteSAC, PPO or REINFORCE",
+    "bounded": "SAC, DDPG, PPO or REINFORCE",
+    "unbounded": "PPO or REINFORCE with a gaussian distribution",
+}
+
+
+class ModelFreeAgent(Serializable, abc.ABC):
+    """A subclass names its settings and the actions that it serves, and builds its parts."""
+
+    _settings_type: ClassVar[type[AgentSettings]]
+    _serves: ClassVar[tuple[str, ...]]
+    _learner: Learner
+
+    def __init_subclass__(cls) -> None:
+        if "_settings_type" in vars(cls):
+            pairs = (f"{f.name}={f.default!r}" for f in dataclasses.fields(cls._settings_type))
+            cls.__doc__ = "\n        ".join([f"{cls.__doc__}\n\n    Settings:", *pairs])
+
+    def __init__(
+        self,
+        env: gym.Env | EnvInfo,
+        *,
+        backbone: Any = None,
+        model: Any = None,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        self._config: Any = self._settings_type.of(type(self).__name__, settings)
+        # All of them, so that a snapshot does not depend on the defaults of a later release.
+        settings, env = dataclasses.asdict(self._config), EnvInfo.of(env)
+        self._actions = UnitActions(env.action_space)
+        self._require_served(type(self).__name__, self._serves)
+        backbone = backbones.own_backbone(backbone, self._config.freeze_backbone)
+        model = None if model is None else backbones.own_copy("model", model)
+        self.quick_init(locals())
+        self._env, self._backbone, self._model = env, backbone, model
+        self._rng = checks.generator(seed)
+        self._steps = self._episodes = 0
+        self._scores: list[float] = []
+        self._policy = self._build_policy()
+        self._observations = self._policy._observations
+        self._build()
+
+    @property
+    def policy(self) -> NetworkPolicy:
+        return self._policy
+
+    def policy_snapshot(self) -> NetworkPolicy:
+        """A copy of the policy."""
+        return self._policy.clone()
+
+    def observe(self, step: Step) -> None:
+        rewards = np.array(step.rewards, np.float64)
+        if not np.abs(rewards).max() < 1e38:
+            checks.batch("the environment's reward", rewards, ())
+        self._store(step, rewards)
+        self._steps += len(rewards)
+        self._episodes += len(step.paths)
+        for path in step.paths if self._config.winning_score else ():
+            total = float(path.get("raw_rewards", path["rewards"]).sum())
+            self._scores = [*self._scores, total][-_SCORED_EPISODES:]
+
+    def get_params(self) -> dict[str, Any]:
+        return self._learner.params
+
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        """Assign the weights, and start the targets from them."""
+        super().set_params(values)
+        self._learner.copy_to_targets()
+
+    def clone(self, **overrides: Any) -> Any:
+        twin = super().clone(**overrides)
+        if overrides:
+            twin._learner.copy_to_targets()
+        return twin
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {
+            "policy": self._policy.get_state() | {"params": None},
+            "learner": self._learner.get_state(),
+            "rng": self._rng.bit_generator.state,
+            "steps": self._steps,
+            "episodes": self._episodes,
+            "scores": list(self._scores),
+        }
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state(state)
+        self._policy.set_state(state["policy"] | {"params": self._policy.get_param_values()})
+        self._learner.set_state(state["learner"])
+        self._rng.bit_generator.state = state["rng"]
+        self._steps, self._episodes = state["steps"], state["episodes"]
+        self._scores = list(state["scores"])
+
+    @abc.abstractmethod
+    def _build_policy(self) -> NetworkPolicy:
+        """Usually by `_new_policy`."""
+
+    @abc.abstractmethod
+    def _build(self) -> None:
+        """Make `_learner`, and the store for experience."""
+
+    @abc.abstractmethod
+    def _store(self, step: Step, rewards: np.ndarray) -> None:
+        """Keep a step."""
+
+    def _new_policy(self, head: str, **options: Any) -> NetworkPolicy:
+        if self._model is not None and "model" not in options:
+            raise InputError(
+                f"{type(self).__name__} takes no model of your own: give it as a backbone for "
+                "pictures, or use DQN"
+            )
+        config = self._config
+        return NetworkPolicy(
+            self._env,
+            head,
+            config.hidden_sizes,
+            config.activation,
+            backbone=self._backbone,
+            cameras=config.cameras,
+            seed=int(self._rng.integers(2**63)),
+            **options,
+        )
+
+    def _require_served(self, name: str, served: tuple[str, ...]) -> None:
+        actions = self._actions
+        kind = "Discrete" if actions.discrete else "bounded" if actions.bounded else "unbounded"
+        if kind not in served:
+            raise InputError(
+                f"{name} cannot serve the {'unbounded ' * (kind == 'unbounded')}actions "
+                f"{space_name(actions.space)}: use {_AGENTS_FOR[kind]}"
+            )
+
+    def _argument_params(self) -> dict[str, Any]:
+        return {}  # A given model only lends its architecture and first values.
+
+    def _histograms(self) -> dict[str, np.ndarray]:
+        return self._learner.histograms()
+
+    def _rate_share(self) -> float:
+        config, share = self._config, 1.0
+        if config.decay_steps:
+            share = schedules.linear(1.0, config.decay_to, config.decay_steps, self._steps)
+        if self._scores:
+            score = sum(self._scores) / len(self._scores)
+            share *= schedules.share_by_score(score, config.winning_score)
+        return share

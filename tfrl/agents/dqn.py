@@ -1,0 +1,55 @@
+"""Deep Q-learning."""
+
+import numpy as np
+
+from tfrl import schedules
+from tfrl.agents.off_policy import OffPolicyAgent
+from tfrl.agents.settings import DQNSettings
+from tfrl.errors import InputError
+from tfrl.learners.dqn import DQNLearner
+from tfrl.policies.network import NetworkPolicy
+from tfrl.types import PolicyState
+
+
+class DQN(OffPolicyAgent):
+    """DQN, by default Double DQN, for Discrete actions. It explores epsilon-greedily.
+
+    Args:
+        backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
+        model: a Keras model from an observation to one value for each action. It is copied.
+    """
+
+    _settings_type = DQNSettings
+    _serves = ("Discrete",)
+    _learner: DQNLearner
+
+    @property
+    def epsilon(self) -> float:
+        """The present chance of a random action."""
+        config = self._config
+        ends = (config.epsilon_start, config.epsilon_end)
+        if config.epsilon_schedule == "linear":
+            return schedules.linear(*ends, config.epsilon_steps, self._steps)
+        schedule = schedules.inverse if config.epsilon_schedule == "inverse" else schedules.triangle
+        return schedule(*ends, config.epsilon_episodes, self._episodes)
+
+    def update(self) -> dict[str, float]:
+        metrics = super().update()
+        return metrics and metrics | {"epsilon": self.epsilon}
+
+    def _build_policy(self) -> NetworkPolicy:
+        config = self._config
+        if self._model is not None and (config.dueling or config.cameras > 1 or self._backbone):
+            raise InputError(
+                "a model replaces the whole network, so dueling, cameras and backbone would do "
+                "nothing: build them into the model, or leave it out"
+            )
+        return self._new_policy("greedy", model=self._model, dueling=config.dueling)
+
+    def _build_learner(self) -> DQNLearner:
+        return DQNLearner(self._config, self._policy._network)
+
+    def _explore(self, actions: np.ndarray, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
+        if (straying := self._rng.random(len(actions)) < self.epsilon).any():
+            actions = np.where(straying, self._random(len(actions)), actions)
+        return actions, state

@@ -1,0 +1,155 @@
+"""Observations of any supported space as a flat list of arrays."""
+
+import dataclasses
+import functools
+import math
+import re
+import zlib
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl.envs.spaces import space_name
+from tfrl.errors import InputError, brief
+
+WORDS = 269  # Slots that words are hashed to. No two of BabyAI's words share one.
+_SMALLEST_PICTURE = 5
+_MOST_CHANNELS = 16  # In a picture whose channels come first.
+
+
+@dataclasses.dataclass(frozen=True)
+class Leaf:
+    """One array of an observation.
+
+    Attributes:
+        path: the keys that lead to it through dicts and tuples.
+        kind: `codes` are whole numbers from `start` that stand for one of `counts` things; a
+            `grid` is MiniGrid's view, with such codes for each cell; `text` is counts of words.
+        axes: for a picture, its height and width axes, and then those that make its channels.
+    """
+
+    path: tuple[Any, ...]
+    kind: Literal["vector", "codes", "picture", "grid", "text"]
+    shape: tuple[int, ...]
+    dtype: Any
+    counts: tuple[int, ...] = ()
+    start: tuple[int, ...] = ()
+    axes: tuple[int, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """A name that every export format accepts."""
+        return re.sub(r"[^A-Za-z0-9_]", "_", "_".join(map(str, ("obs", *self.path))))
+
+    @property
+    def scale(self) -> float:
+        """The factor that brings bytes into [0, 1]."""
+        return 1 / 255 if self.dtype == np.uint8 else 1.0
+
+
+class ObservationCoder:
+    """Splits observations into their `leaves`, and checks them."""
+
+    def __init__(self, space: gym.Space) -> None:
+        self.leaves = list(_leaves(space, ()))
+        if not self.leaves or len({leaf.name for leaf in self.leaves}) < len(self.leaves):
+            raise InputError(
+                f"the observation space {space_name(space)} is empty, or has keys that differ only "
+                "in punctuation: give each entry a name of letters and digits"
+            )
+
+    def encode(self, obs: Any) -> list[np.ndarray]:
+        """A batch of observations as one new `[N, *leaf.shape]` array for each leaf."""
+        return [_column(leaf, obs) for leaf in self.leaves]
+
+
+def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:
+    spaces = gym.spaces
+    if isinstance(space, spaces.Dict):
+        of_minigrid = any(map(_is_mission, space.values()))
+        for key in sorted(space.keys(), key=str):
+            if of_minigrid and key == "image" and _holds_cells(space[key]):
+                yield Leaf((*path, key), "grid", space[key].shape, np.uint8, (11, 6, 3), (0, 0, 0))
+            else:
+                yield from _leaves(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, part in enumerate(space):
+            yield from _leaves(part, (*path, index))
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        sizes, start = (tuple(np.ravel(each).tolist()) for each in (counts, space.start))
+        yield Leaf(path, "codes", np.shape(counts), np.int32, sizes, start)
+    elif isinstance(space, spaces.Box | spaces.MultiBinary):
+        is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() > 1
+        axes = _picture_axes(space.shape, is_bytes)
+        dtype = np.uint8 if is_bytes else np.float32
+        yield Leaf(path, "picture" if axes else "vector", space.shape, dtype, axes=axes)
+    elif isinstance(space, spaces.Text) or _is_mission(space):
+        yield Leaf(path, "text", (WORDS,), np.uint8)
+    else:
+        raise InputError(
+            f"unsupported observation space {space_name(space)}: wrap the environment so that it "
+            "shows a Box, Discrete, MultiDiscrete, MultiBinary or Text, or a Dict or Tuple of them"
+        )
+
+
+def _is_mission(space: gym.Space) -> bool:
+    return any(base.__name__ == "MissionSpace" for base in type(space).__mro__)
+
+
+def _holds_cells(space: Any) -> bool:
+    """MiniGrid's pixel wrappers keep the key and the type, but show 56 rows or more."""
+    return len(space.shape) == 3 and space.shape[2] == 3 and max(space.shape) < 32
+
+
+def _picture_axes(shape: tuple[int, ...], is_bytes: bool) -> tuple[int, ...]:
+    axes: tuple[int, ...] = ()
+    if len(shape) == 2 and is_bytes:
+        axes = (0, 1)
+    elif len(shape) == 3:
+        channels_first = shape[0] < min(shape[1:]) and shape[0] <= _MOST_CHANNELS
+        axes = (1, 2, 0) if channels_first else (0, 1, 2)
+    elif len(shape) == 4:  # Gymnasium's stack of frames.
+        axes = (1, 2, 0, 3)
+    return axes if axes and min(shape[axis] for axis in axes[:2]) >= _SMALLEST_PICTURE else ()
+
+
+def _column(leaf: Leaf, obs: Any) -> np.ndarray:
+    try:
+        for key in leaf.path:
+            obs = obs[key]
+        given = np.array([_words(str(t)) for t in obs]) if leaf.kind == "text" else np.asarray(obs)
+        column = given.astype(leaf.dtype)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{_label(leaf)} does not fit the observation space ({brief(error)}): give "
+            "observations of the environment that this was built for"
+        ) from None
+    if column.ndim == 0 or column.shape[1:] != leaf.shape:
+        expected = ", ".join(map(str, ("N", *leaf.shape)))
+        raise InputError(f"{_label(leaf)} must have shape [{expected}], got {list(column.shape)}")
+    if leaf.dtype is np.float32:
+        # The sum is quicker than the full test, which only an overflow needs.
+        if not math.isfinite(column.sum()) and not np.isfinite(column).all():
+            raise InputError(f"{_label(leaf)} holds NaN or infinity: fix the environment")
+    elif given.dtype != column.dtype and not np.array_equal(given, column):
+        raise InputError(
+            f"{_label(leaf)} must hold whole numbers, as its space says: give pictures as 0 to 255"
+        )
+    if leaf.kind == "codes":
+        codes = column.reshape(len(column), -1) - leaf.start
+        if ((codes < 0) | (codes >= leaf.counts)).any():
+            raise InputError(f"{_label(leaf)} lies outside its space: fix the environment")
+    return column
+
+
+def _label(leaf: Leaf) -> str:
+    return "the observation" + "".join(f"[{key!r}]" for key in leaf.path)
+
+
+@functools.lru_cache(maxsize=4096)
+def _words(text: str) -> np.ndarray:
+    slots = [zlib.crc32(word.encode()) % WORDS for word in re.findall(r"\w+", text.lower())]
+    return np.minimum(np.bincount(np.array(slots, int), minlength=WORDS), 255).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""One compiled update for each model-free method."""

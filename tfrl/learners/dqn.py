@@ -1,0 +1,42 @@
+"""Q-learning with a network (Mnih et al. 2015)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfrl.learners.base import Metrics, ReplayLearner
+from tfrl.losses import value
+from tfrl.networks.flat import Network
+from tfrl.replay.buffer import Batch
+
+
+class DQNLearner(ReplayLearner):
+    """The policy's network gives the action values."""
+
+    def __init__(self, config: Any, policy: Network) -> None:
+        super().__init__(config, policy)
+        if config.target != "none":
+            self.targets["policy"] = policy.twin()
+
+    def value_of(self, obs: Sequence[tf.Tensor]) -> tf.Tensor:
+        """The `[B]` values that targets bootstrap from."""
+        online = self.networks["policy"]
+        (judging,) = self.targets.get("policy", online)(obs)
+        choosing = online(obs)[0] if self._config.double and self.targets else judging
+        return value.double_value(choosing, judging)
+
+    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        config, descent = self._config, self.descents["policy"]
+        next_values = self.value_of(batch.next_obs)
+
+        def loss() -> tuple[tf.Tensor, Any]:
+            taken = value.chosen(self.networks["policy"](batch.obs, True)[0], batch.actions)
+            errors = value.td_errors(taken, batch.rewards, batch.discounts, next_values)
+            losses = value.huber(errors) if config.huber else tf.square(errors)
+            return tf.reduce_mean(batch.weights * losses), (taken, errors)
+
+        total, (taken, errors) = descent.minimize(loss)
+        copies = tf.cast(descent.optimizer.iterations % config.target_every == 0, tf.float32)
+        self._move_targets(copies if config.target == "hard" else config.tau)
+        return {"loss": total, "q": tf.reduce_mean(taken)}, errors

@@ -1,0 +1,102 @@
+"""The policy gradient, with PPO's clipping (Schulman et al. 2017) or without."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl import device
+from tfrl.learners.base import Learner, Metrics
+from tfrl.losses import policy as policy_losses
+from tfrl.networks.flat import Network
+
+_SCORES: dict[str, Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]] = {
+    "categorical": policy_losses.categorical,
+    "gaussian": policy_losses.gaussian,
+    "beta": policy_losses.beta,
+}
+_ROWS_AT_ONCE = 256  # In `score`, which keeps one compiled program for rounds of any length.
+
+
+class Sequences(NamedTuple):
+    """S stretches of L steps, `[S, L, ...]`. Without a memory, L is 1."""
+
+    actions: Any
+    log_probs: Any  # Of the actions, when they were drawn.
+    advantages: Any
+    returns: Any  # What the critic should have said.
+    ended: Any
+    weights: Any  # 0 for padding.
+    obs: list[Any]  # The network's inputs. A memory is read only at the first step.
+
+
+class PolicyGradientLearner(Learner):
+    """Trains the policy's network, and the critic within it, for all epochs in one call."""
+
+    def __init__(self, config: Any, policy: Network, head: str) -> None:
+        super().__init__(config, policy)
+        self._network, self._score = policy, _SCORES[head]
+        self._scored, self._fitted = device.Compiled(self._scores), device.Compiled(self._fit)
+
+    def score(self, obs: Sequence[np.ndarray], actions: np.ndarray) -> np.ndarray:
+        """Log-probabilities and values, `[2, T, N]`, for arrays that are `[T, N, ...]`."""
+        rows = [each.reshape(-1, *each.shape[2:]) for each in (actions, *obs)]
+        count, found = len(rows[0]), []
+        for start in range(0, count, _ROWS_AT_ONCE):
+            places = np.arange(start, start + _ROWS_AT_ONCE)
+            found.append(self._scored(*(x.take(places, 0, mode="clip") for x in rows)).numpy())
+        return np.concatenate(found, axis=1)[:, :count].reshape(2, *actions.shape[:2])
+
+    def update(self, data: Sequences, picks: np.ndarray, rate_share: float) -> dict[str, float]:
+        """One update for each row of `picks`, which holds the sequences of a batch."""
+        scalars = np.stack(data[1:-1], axis=-1, dtype=np.float32)
+        share = np.float32(rate_share)
+        return self._finish(self._fitted(share, picks, scalars, data.actions, *data.obs))
+
+    def _scores(self, actions: tf.Tensor, *obs: tf.Tensor) -> tf.Tensor:
+        outputs = self._network(obs)
+        log_probs = self._score(outputs[0], actions)[0]
+        return tf.stack([log_probs, outputs[1][:, 0] if self._config.critic else 0 * log_probs])
+
+    def _fit(self, rate_share: Any, picks: Any, scalars: Any, actions: Any, *obs: Any) -> Any:
+        def step(rows: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+            taken, numbers, *seen = (tf.gather(each, rows) for each in (actions, scalars, *obs))
+            batch = Sequences._make([taken, *tf.unstack(numbers, axis=-1), seen])
+            return self.descents["policy"].minimize(lambda: self._loss(batch))[1], tf.zeros([])
+
+        return self._repeat(step, picks, rate_share)[0]
+
+    def _loss(self, batch: Sequences) -> tuple[tf.Tensor, Metrics]:
+        config, outputs = self._config, self._unroll(batch)
+        batch = tf.nest.map_structure(lambda x: tf.reshape(x, [-1, *x.shape[2:]]), batch)
+
+        def mean(values: tf.Tensor) -> tf.Tensor:
+            return tf.math.divide_no_nan(
+                tf.reduce_sum(batch.weights * values), tf.reduce_sum(batch.weights)
+            )
+
+        log_probs, entropies = self._score(outputs[0], batch.actions)
+        log_ratios = (log_probs - batch.log_probs) * batch.weights
+        metrics = {
+            "policy_loss": mean(policy_losses.surrogate(log_ratios, batch.advantages, config.clip)),
+            "entropy": mean(entropies),
+            "kl": mean(tf.math.expm1(tf.minimum(log_ratios, 20.0)) - log_ratios),
+        }
+        total = metrics["policy_loss"] - config.entropy_weight * metrics["entropy"]
+        if config.critic:
+            metrics["value_loss"] = mean(tf.square(outputs[1][:, 0] - batch.returns))
+            total += config.value_weight * metrics["value_loss"]
+        return total, metrics
+
+    def _unroll(self, batch: Sequences) -> list[tf.Tensor]:
+        """The network's outputs, `[S * L, ...]`. An ending clears the memory."""
+        if not self._config.memory_size:
+            return self._network([each[:, 0] for each in batch.obs], True)
+        network, memory, steps = self._network.bound(True), batch.obs[-1][:, 0], []
+        for t in range(batch.ended.shape[1]):
+            *outputs, memory = network([*(each[:, t] for each in batch.obs[:-1]), memory])
+            memory *= 1 - batch.ended[:, t, None]
+            steps.append(outputs)
+        stacked = (tf.stack(each, axis=1) for each in zip(*steps, strict=True))
+        return [tf.reshape(each, [-1, each.shape[-1]]) for each in stacked]

@@ -1,0 +1,40 @@
+"""Targets and losses for action values. B is the batch and A the number of actions."""
+
+import tensorflow as tf
+
+
+def chosen(values: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+    """The entry of [B, A] `values` at each of [B] `actions`."""
+    values.shape[:1].assert_is_compatible_with(actions.shape)
+    return tf.reduce_sum(values * tf.one_hot(actions, values.shape[1]), axis=1)
+
+
+def double_value(choosing: tf.Tensor, judging: tf.Tensor) -> tf.Tensor:
+    """[B] values that `judging` gives the best actions of `choosing` (van Hasselt et al. 2016).
+
+    Both are [B, A]. With the same tensor twice, this is its maximum.
+    """
+    choosing.shape.assert_is_compatible_with(judging.shape)
+    return chosen(judging, tf.argmax(choosing, axis=1, output_type=tf.int32))
+
+
+def soft_value(logits: tf.Tensor, values: tf.Tensor, temperature: tf.Tensor) -> tf.Tensor:
+    """[B] expectation of `value - temperature * log probability`. Both arrays are [B, A]."""
+    logits.shape.assert_is_compatible_with(values.shape)
+    log_probs = tf.nn.log_softmax(logits)
+    return tf.reduce_sum(tf.exp(log_probs) * (values - temperature * log_probs), axis=1)
+
+
+def td_errors(
+    values: tf.Tensor, rewards: tf.Tensor, discounts: tf.Tensor, next_values: tf.Tensor
+) -> tf.Tensor:
+    """`values - (rewards + discounts * next_values)`, all [B]. The target gets no gradient."""
+    for other in (rewards, discounts, next_values):  # Broadcasting would hide a wrong shape.
+        values.shape.assert_is_compatible_with(other.shape)
+    return values - tf.stop_gradient(rewards + discounts * next_values)
+
+
+def huber(errors: tf.Tensor) -> tf.Tensor:
+    """The square of errors within 1, continued as straight lines."""
+    size = tf.abs(errors)
+    return tf.where(size <= 1, tf.square(errors), 2 * size - 1)

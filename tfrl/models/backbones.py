@@ -1,0 +1,42 @@
+"""Users' Keras models, taken over as parts of an agent's networks."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tfrl.errors import InputError, brief
+from tfrl.models.vae import VAE
+from tfrl.storage import codec, keras_models
+
+
+def own_copy(name: str, model: Any) -> Any:
+    """A copy, so that the user's model and the agent cannot change each other."""
+    if not keras_models.is_model(model):
+        raise InputError(f"{name} must be a Keras model, got {model!r}")
+    return codec.loads(codec.dumps(model))
+
+
+def own_backbone(backbone: Any, frozen: bool) -> Any:
+    """A copy of a Keras model, of a VAE's encoder, or of the model in a `.keras` file."""
+    if backbone is None:
+        if frozen:
+            raise InputError("freeze_backbone needs a backbone: give one, or turn it off")
+        return None
+    if isinstance(backbone, str | os.PathLike):
+        backbone = from_file(Path(backbone))
+    backbone = own_copy("backbone", backbone.encoder if isinstance(backbone, VAE) else backbone)
+    if frozen:
+        backbone.trainable = False
+    return backbone
+
+
+def from_file(path: Path) -> Any:
+    """The model in a `.keras` file."""
+    if path.suffix != ".keras" or not path.is_file():
+        raise InputError(f"{path} is no .keras file: give one, such as RUN/encoder.keras")
+    try:
+        return keras.saving.load_model(path, compile=False)
+    except Exception as error:
+        raise InputError(f"{path} is not a Keras model ({brief(error)})") from None

@@ -1,0 +1,186 @@
+"""Putting the networks of model-free agents together, from stock Keras layers."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from tfrl.errors import InputError, brief
+from tfrl.networks.flat import Network
+
+_FLOAT = {"dtype": "float32"}  # Whatever the user's global Keras settings are.
+_HIDDEN_GAIN = math.sqrt(2)
+_PICTURE_FEATURES = 128
+_CELL_WIDTHS = (32, 4)
+_TEXT_FEATURES = 32
+
+
+class Builder:
+    """Makes seeded layers for one network, and notes them in order.
+
+    Args:
+        leaves: the arrays of an observation, as an `ObservationCoder` describes them.
+
+    Attributes:
+        inputs: one for each leaf, then any that `input` adds.
+    """
+
+    def __init__(self, leaves: Sequence[Any], rng: np.random.Generator) -> None:
+        self._leaves, self._rng = leaves, rng
+        self._parts: dict[str, Any] = {}
+        self.inputs = [keras.Input(leaf.shape, name=leaf.name, **_FLOAT) for leaf in leaves]
+
+    def input(self, size: int, name: str) -> Any:
+        """A further input: a vector."""
+        self.inputs.append(keras.Input((size,), name=name, **_FLOAT))
+        return self.inputs[-1]
+
+    def network(self, outputs: Sequence[Any]) -> Network:
+        """The finished network."""
+        inputs = self.inputs[0] if len(self.inputs) == 1 else self.inputs
+        return Network(keras.Model(inputs, list(outputs), name="network"), self._parts)
+
+    def dense(
+        self, x: Any, units: int, name: str, activation: Any = None, gain: float = _HIDDEN_GAIN
+    ) -> Any:
+        """A dense layer. Calls with the same name share it."""
+        if name not in self._parts:
+            start = keras.initializers.Orthogonal(gain, self._seed())
+            self._parts[name] = layers.Dense(
+                units, activation, kernel_initializer=start, name=name, **_FLOAT
+            )
+        return self._parts[name](x)
+
+    def tower(
+        self, x: Any, name: str, hidden: Sequence[int], activation: str, size: int, gain: float
+    ) -> Any:
+        """An MLP of the layers `name_0`, `name_1` and so on, whose last is linear."""
+        for index, units in enumerate(hidden):
+            x = self.dense(x, units, f"{name}_{index}", activation)
+        return self.dense(x, size, f"{name}_{len(hidden)}", gain=gain)
+
+    def remember(self, x: Any, size: int) -> Any:
+        """One step of a GRU, whose last state is a further input."""
+        before = self.input(size, "memory")
+        gates = self.dense(join([x, before]), 2 * size, "memory_gates", "sigmoid", 1.0)
+        update, reset = gates[:, :size], gates[:, size:]
+        new = self.dense(join([x, reset * before]), size, "memory_candidate", "tanh", 1.0)
+        return before + update * (new - before)
+
+    def features(self, backbone: Any, cameras: int) -> Any:
+        """All leaves as one vector."""
+        pairs = list(zip(self._leaves, self.inputs, strict=False))
+        if (backbone is not None or cameras > 1) and not any(leaf.axes for leaf in self._leaves):
+            raise InputError(
+                "a backbone and cameras are for pictures, and the observations hold none: leave "
+                "them out, or wrap the environment in tfrl.ImgWrapperEnv"
+            )
+        texts = [
+            self.dense(x, _TEXT_FEATURES, f"words_{index}", gain=3.0)
+            for index, (leaf, x) in enumerate(pairs)
+            if leaf.kind == "text"
+        ]
+        found = []
+        for leaf, x in pairs:
+            if leaf.kind == "picture":
+                found += self._picture(leaf, x, backbone, cameras)
+            elif leaf.kind == "grid":
+                found.append(self._grid(leaf, x, join(texts)))
+            elif leaf.kind == "codes":
+                found.append(_one_hot(leaf, _flat(x)))
+            elif leaf.kind == "vector":
+                found.append(_flat(x) if leaf.scale == 1 else _flat(x) * leaf.scale)
+        has_grid = any(leaf.kind == "grid" for leaf in self._leaves)
+        return join(found if has_grid else found + texts)
+
+    def own_model(self, model: Any) -> Any:
+        """A user's model on the observation: a dict of its leaves if it has keys."""
+        given = {
+            "/".join(map(str, leaf.path)): _one_hot(leaf, _flat(x)) if leaf.kind == "codes" else x
+            for leaf, x in zip(self._leaves, self.inputs, strict=True)
+        }
+        return self._users("model", model, given.get("", given))
+
+    def _picture(self, leaf: Any, x: Any, backbone: Any, cameras: int) -> list[Any]:
+        """The features of each view, from one shared network."""
+        height, width, *rest = (leaf.shape[axis] for axis in leaf.axes)
+        channels = math.prod(rest)
+        if leaf.axes != (0, 1, 2):
+            x = ops.transpose(x, (0, *(axis + 1 for axis in leaf.axes)))
+            x = ops.reshape(x, (-1, height, width, channels))
+        each = _channels_of(backbone) or channels // cameras
+        if not each or channels % each or channels % cameras or cameras not in (1, channels // each):
+            raise InputError(
+                f"the pictures have {channels} channels, which do not make views of {each} for "
+                f"{cameras} camera(s): change cameras, or give a backbone that takes one view"
+            )
+        views = [x[..., at : at + each] for at in range(0, channels, each)] if each < channels else [x]
+        if backbone is not None:
+            return [_flat(self._users("backbone", backbone, view)) for view in views]
+        return [self._convolve(view * leaf.scale, f"picture_{height}_{width}_{each}") for view in views]
+
+    def _convolve(self, x: Any, name: str) -> Any:
+        """Halve the picture until it has at most 8 rows and columns; a small one keeps its size."""
+        halvings = max(math.ceil(math.log2(max(x.shape[1:3]) / 8)), 0)
+        for index in range(max(halvings, 1)):
+            if (own := f"{name}_{index}") not in self._parts:
+                self._parts[own] = layers.Conv2D(
+                    32 if index else 16,
+                    *((4, 2) if halvings else (3, 1)),
+                    padding="same",
+                    activation="relu",
+                    kernel_initializer=keras.initializers.HeUniform(self._seed()),
+                    data_format="channels_last",
+                    name=own,
+                    **_FLOAT,
+                )
+            x = self._parts[own](x)
+        return self.dense(_flat(x), _PICTURE_FEATURES, f"{name}_features", "relu")
+
+    def _grid(self, leaf: Any, x: Any, text: Any) -> Any:
+        """Each cell alone, scaled and shifted by the text (FiLM, Perez et al. 2018)."""
+        wide, narrow = _CELL_WIDTHS
+        x = self.dense(_one_hot(leaf, ops.reshape(x, (-1, math.prod(leaf.shape[:2]), 3))), wide, "cells")
+        film = ops.expand_dims(self.dense(text, 2 * wide, "film", gain=1.0), 1)
+        x = ops.relu(x * (1 + film[..., :wide]) + film[..., wide:])
+        return _flat(self.dense(x, narrow, "cell_features"))
+
+    def _users(self, name: str, model: Any, x: Any) -> Any:
+        try:
+            outputs = model(x)
+        except Exception as error:
+            shapes = keras.tree.map_structure(lambda each: list(each.shape[1:]), x)
+            raise InputError(
+                f"the {name} cannot take observations of shape {shapes} ({brief(error)}): build it "
+                "for that shape"
+            ) from error
+        if len(found := keras.tree.flatten(outputs)) != 1:
+            raise InputError(f"the {name} must have one output, got {len(found)}")
+        self._parts[name] = model
+        return ops.cast(found[0], "float32")
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**31))
+
+
+def join(parts: Sequence[Any]) -> Any:
+    """Concatenate along the last axis."""
+    return parts[0] if len(parts) == 1 else ops.concatenate(list(parts), axis=-1)
+
+
+def _flat(x: Any) -> Any:
+    return x if len(x.shape) == 2 else ops.reshape(x, (-1, math.prod(x.shape[1:])))
+
+
+def _one_hot(leaf: Any, x: Any) -> Any:
+    codes = ops.cast(x, "int32")
+    pairs = enumerate(zip(leaf.counts, leaf.start, strict=True))
+    return join([ops.one_hot(codes[..., i] - start, n, dtype="float32") for i, (n, start) in pairs])
+
+
+def _channels_of(backbone: Any) -> int | None:
+    shape = getattr(backbone, "input_shape", None)
+    return shape[-1] if isinstance(shape, tuple) else None

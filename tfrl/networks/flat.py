@@ -1,0 +1,118 @@
+"""A Keras model whose trainable weights are one vector.
+
+A compiled call pays for each variable that it touches, and so do an optimiser and a target update.
+With small networks that is most of the time.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+
+class _Weights(keras.Variable):
+    arrays: dict[str, np.ndarray] | None = None  # What `Network.arrays` last read.
+
+    def assign(self, value: Any) -> Any:
+        self.arrays = None
+        return super().assign(value)
+
+
+class Network:
+    """Computes what `model` does, from weights of its own. The model's are only the first values.
+
+    Args:
+        parts: the layers of `model` that have variables. Their order is that of the vector, and
+            so part of the file format.
+
+    Attributes:
+        weights: the trainable weights.
+        buffers: the other variables, such as frozen weights and batch-norm statistics.
+    """
+
+    def __init__(self, model: Any, parts: Mapping[str, Any]) -> None:
+        self.model, self._parts = model, parts
+        self._trained: dict[str, Any] = {}
+        self._kept: dict[str, Any] = {}
+        for owner, part in parts.items():
+            trainable = set(map(id, part.trainable_variables))
+            for index, variable in enumerate(part.variables):
+                group = self._trained if id(variable) in trainable else self._kept
+                group[f"{owner}/{index}"] = variable
+        values = [np.ravel(variable.numpy()) for variable in self._trained.values()]
+        self._sizes = [len(value) for value in values]
+        self._ends = np.cumsum(self._sizes).tolist()
+        self._shapes = [tuple(variable.shape) for variable in self._trained.values()]
+        self.weights = _Weights(np.concatenate(values), dtype="float32")
+        self.buffers = {
+            name: keras.Variable(variable.numpy(), dtype=variable.dtype, trainable=False)
+            for name, variable in self._kept.items()
+        }
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """All variables by name."""
+        return {"weights": self.weights, **self.buffers}
+
+    def __call__(self, inputs: Sequence[tf.Tensor], training: bool = False) -> list[tf.Tensor]:
+        """The model's outputs. With `training`, batch-norm statistics and dropout seeds move on."""
+        return self.bound(training)(inputs)
+
+    def bound(self, training: bool) -> Callable[[Sequence[tf.Tensor]], list[tf.Tensor]]:
+        """For many calls in a row, which then share one cut of the vector."""
+        pieces = zip(tf.split(self.weights.value, self._sizes), self._shapes, strict=True)
+        shaped = [tf.reshape(piece, shape) for piece, shape in pieces]
+        return functools.partial(self._outputs, shaped, training)
+
+    def _outputs(
+        self, shaped: list[tf.Tensor], training: bool, inputs: Sequence[tf.Tensor]
+    ) -> list[tf.Tensor]:
+        values = [*shaped, *map(tf.convert_to_tensor, self.buffers.values())]
+        variables = [*self._trained.values(), *self._kept.values()]
+        with keras.StatelessScope(list(zip(variables, values, strict=True))) as scope:
+            floats = [tf.cast(each, tf.float32) for each in inputs]
+            outputs = self.model(floats[0] if len(floats) == 1 else floats, training=training)
+        if training:
+            for name, variable in self._kept.items():
+                self.buffers[name].assign(scope.get_current_value(variable))
+        return [tf.cast(each, tf.float32) for each in tf.nest.flatten(outputs)]
+
+    def twin(self) -> "Network":
+        """Another with the same values, as for a target."""
+        twin = Network(self.model, self._parts)
+        twin.follow(self)
+        return twin
+
+    def follow(self, other: "Network", share: Any = None) -> None:
+        """Move every variable by `share` of the way to that of `other`, or else copy it."""
+        for ours, theirs in zip(self.params.values(), other.params.values(), strict=True):
+            if share is None or ours.dtype != "float32":
+                ours.assign(theirs)
+            else:
+                ours.assign(tf.where(share < 1, ours + share * (theirs - ours), theirs))
+
+    def changed(self) -> None:
+        """To be called after a compiled program has written the weights."""
+        self.weights.arrays = None
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The trainable weights as NumPy arrays, by layer and position."""
+        if self.weights.arrays is None:
+            self.weights.arrays = self.by_layer(self.weights.value.numpy())
+        return self.weights.arrays
+
+    def by_layer(self, vector: np.ndarray) -> dict[str, np.ndarray]:
+        """Views of a vector that is laid out as the weights are."""
+        layout = zip(self._trained, self._ends, self._sizes, self._shapes, strict=True)
+        return {name: vector[end - size : end].reshape(shape) for name, end, size, shape in layout}
+
+    def as_keras(self) -> Any:
+        """`model`, after giving it the present values."""
+        for name, value in self.arrays().items():
+            self._trained[name].assign(value)
+        for name, buffer in self.buffers.items():
+            self._kept[name].assign(buffer)
+        return self.model
