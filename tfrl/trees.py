@@ -1,11 +1,15 @@
 """Observations, infos and policy states: arrays, possibly nested in dicts and tuples."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrl.types import PolicyState
+
+_PLAIN = (np.ndarray, np.generic, float, int, str)
+_FIXED = {bool, int, float, str, np.bool_, np.int32, np.int64, np.float32, np.float64}
 
 
 def stack(items: Sequence[Any]) -> Any:
@@ -14,10 +18,11 @@ def stack(items: Sequence[Any]) -> Any:
     Where items disagree, as infos do that gain a key on the last step, the result is an object
     array with `None` in the gaps.
     """
-    if all(isinstance(item, Mapping) for item in items):
+    nested = len(items) == 0 or not isinstance(items[0], _PLAIN)  # Quicker than the tests below.
+    if nested and all(isinstance(item, Mapping) for item in items):
         keys = dict.fromkeys(key for item in items for key in item)
         return {key: stack([item.get(key) for item in items]) for key in keys}
-    if all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
+    if nested and all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
         return tuple(stack(column) for column in zip(*items, strict=True))
     try:
         return np.array(items)
@@ -27,11 +32,22 @@ def stack(items: Sequence[Any]) -> Any:
 
 def row(tree: Any, index: int) -> Any:
     """One entry along the first axis."""
-    if isinstance(tree, Mapping):
+    if isinstance(tree, np.ndarray):
+        return tree[index]
+    if isinstance(tree, dict | Mapping):
         return {key: row(value, index) for key, value in tree.items()}
     if isinstance(tree, tuple):
         return tuple(row(value, index) for value in tree)
     return tree[index]
+
+
+def copied(tree: Any) -> Any:
+    """As `copy.deepcopy`, with short cuts for what environments return at each step."""
+    if type(tree) is np.ndarray and not tree.dtype.hasobject:
+        return tree.copy()
+    if type(tree) is dict:
+        return {key: copied(value) for key, value in tree.items()}
+    return tree if tree is None or type(tree) in _FIXED else copy.deepcopy(tree)
 
 
 def replace_rows(state: PolicyState, fresh: PolicyState, flags: np.ndarray) -> PolicyState:

@@ -19,6 +19,7 @@ from tfrl.policies.network import NetworkPolicy
 from tfrl.serializable import Serializable
 from tfrl.types import Step
 
+_LARGEST = 1e38  # Of float32.
 _SCORED_EPISODES = 100
 _AGENTS_FOR = {
     "Discrete": "DQN, DiscreteSAC, PPO or REINFORCE",
@@ -74,7 +75,7 @@ class ModelFreeAgent(Serializable, abc.ABC):
 
     def observe(self, step: Step) -> None:
         rewards = np.array(step.rewards, np.float64)
-        if not np.abs(rewards).max() < 1e38:
+        if not sum(map(abs, rewards.tolist())) < _LARGEST:
             checks.batch("the environment's reward", rewards, ())
         self._store(step, rewards)
         self._steps += len(rewards)

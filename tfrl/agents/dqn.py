@@ -50,6 +50,6 @@ class DQN(OffPolicyAgent):
         return DQNLearner(self._config, self._policy._network)
 
     def _explore(self, actions: np.ndarray, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
-        if (straying := self._rng.random(len(actions)) < self.epsilon).any():
+        if np.count_nonzero(straying := self._rng.random(len(actions)) < self.epsilon):
             actions = np.where(straying, self._random(len(actions)), actions)
         return actions, state

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -131,8 +130,7 @@ def _column(leaf: Leaf, obs: Any) -> np.ndarray:
         expected = ", ".join(map(str, ("N", *leaf.shape)))
         raise InputError(f"{_label(leaf)} must have shape [{expected}], got {list(column.shape)}")
     if leaf.dtype is np.float32:
-        # The sum is quicker than the full test, which only an overflow needs.
-        if not math.isfinite(column.sum()) and not np.isfinite(column).all():
+        if np.count_nonzero(np.isfinite(column)) < column.size:
             raise InputError(f"{_label(leaf)} holds NaN or infinity: fix the environment")
     elif given.dtype != column.dtype and not np.array_equal(given, column):
         raise InputError(

@@ -109,11 +109,11 @@ class Learner:
 
     def _repeat(
         self, step: Callable[[Any], tuple[Metrics, tf.Tensor]], inputs: Any, rate_share: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    ) -> tf.Tensor:
         """Run `step` on each entry of the first axis of `inputs`, inside a compiled function.
 
         Returns:
-            The mean of each metric, as one vector, and the stacked second results of `step`.
+            One vector for `_read`, since fetching several would take longer.
         """
         for descent in self.descents.values():
             descent.scale_rate(rate_share)
@@ -124,24 +124,32 @@ class Learner:
             return tf.stack(list(metrics.values())), result
 
         if tf.nest.flatten(inputs)[0].shape[0] == 1:
-            metrics, result = once(tf.nest.map_structure(lambda x: x[0], inputs))
-            return metrics, result[None]
-        metrics, results = tf.map_fn(
-            once, inputs, parallel_iterations=1, fn_output_signature=(tf.float32, tf.float32)
-        )
-        return tf.reduce_mean(metrics, axis=0), results
+            metrics, results = once(tf.nest.map_structure(lambda x: x[0], inputs))
+        else:
+            metrics, results = tf.map_fn(
+                once, inputs, parallel_iterations=1, fn_output_signature=(tf.float32, tf.float32)
+            )
+            metrics = tf.reduce_mean(metrics, axis=0)
+        policy = self.networks["policy"]
+        weights = [policy.weights.value] if policy.is_mirrored else []
+        return tf.concat([metrics, tf.reshape(results, [-1]), *weights], axis=0)
 
-    def _finish(self, metrics: tf.Tensor) -> dict[str, float]:
-        """To be called with the metrics that a compiled update returned."""
+    def _read(self, report: tf.Tensor) -> tuple[dict[str, float], np.ndarray]:
+        """The mean of each metric, and all second results of the steps as one vector."""
+        vector, policy, count = report.numpy(), self.networks["policy"], len(self._metric_names)
         for network in self.networks.values():
             network.changed()
-        values = metrics.numpy().tolist()
+        if policy.is_mirrored:
+            size = policy.weights.shape[0]
+            policy.changed(vector[-size:])
+            vector = vector[:-size]
+        values = vector[:count].tolist()
         if not math.isfinite(sum(values)):
             raise InputError(
                 "training diverged to NaN or infinity, and the last checkpoint is kept: lower the "
                 "learning rate, or bring rewards and observations nearer to unit size"
             )
-        return dict(zip(self._metric_names, values, strict=True))
+        return dict(zip(self._metric_names, values, strict=True)), vector[count:]
 
 
 class ReplayLearner(Learner, abc.ABC):
@@ -155,28 +163,27 @@ class ReplayLearner(Learner, abc.ABC):
 
     def __init__(self, config: Any, policy: Network) -> None:
         super().__init__(config, policy)
-        self._compiled = device.Compiled(self._updates)
+        self._compiled = device.Packed(self._updates)
 
     def update(
         self, batches: Batch, rng: np.random.Generator, rate_share: float = 1.0
-    ) -> tuple[dict[str, float], tf.Tensor]:
+    ) -> tuple[dict[str, float], np.ndarray]:
         """One update for each of K batches, `[K, B, ...]`. Returns metrics and `[K, B]` errors."""
         shape = (*batches.rewards.shape, *self.noise_shape)
         noise = [rng.standard_normal(shape, np.float32)] if self.noise_shape else []
-        # Each argument of a compiled call takes time, so the three scalars travel as one.
-        scalars = np.array([batches.rewards, batches.discounts, batches.weights], np.float32)
-        metrics, errors = self._compiled(
-            np.float32(rate_share), scalars, batches.actions, *batches.obs, *batches.next_obs, *noise
-        )
-        return self._finish(metrics), errors
+        columns = (batches.actions, batches.rewards, batches.discounts, batches.weights)
+        observations = (*batches.obs, *batches.next_obs)
+        report = self._compiled(np.float32(rate_share), *columns, *observations, *noise)
+        metrics, errors = self._read(report)
+        return metrics, errors.reshape(batches.rewards.shape)
 
     @abc.abstractmethod
     def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
         """Update from one batch, and return metrics and each transition's error."""
 
-    def _updates(self, rate_share: Any, scalars: Any, actions: Any, *rest: Any) -> Any:
+    def _updates(self, rate_share: tf.Tensor, *arrays: tf.Tensor) -> tf.Tensor:
+        actions, rewards, discounts, weights, *rest = arrays
         leaves = len(rest) // 2  # Any noise is the odd one at the end.
-        rewards, discounts, weights = tf.unstack(scalars)
         obs, next_obs = list(rest[:leaves]), list(rest[leaves : 2 * leaves])
         inputs = (Batch(obs, actions, rewards, next_obs, discounts, weights), *rest[2 * leaves :])
         return self._repeat(lambda row: self._step(*row), inputs, rate_share)

@@ -37,7 +37,7 @@ class PolicyGradientLearner(Learner):
     def __init__(self, config: Any, policy: Network, head: str) -> None:
         super().__init__(config, policy)
         self._network, self._score = policy, _SCORES[head]
-        self._scored, self._fitted = device.Compiled(self._scores), device.Compiled(self._fit)
+        self._scored, self._fitted = device.Packed(self._scores), device.Packed(self._fit)
 
     def score(self, obs: Sequence[np.ndarray], actions: np.ndarray) -> np.ndarray:
         """Log-probabilities and values, `[2, T, N]`, for arrays that are `[T, N, ...]`."""
@@ -52,7 +52,7 @@ class PolicyGradientLearner(Learner):
         """One update for each row of `picks`, which holds the sequences of a batch."""
         scalars = np.stack(data[1:-1], axis=-1, dtype=np.float32)
         share = np.float32(rate_share)
-        return self._finish(self._fitted(share, picks, scalars, data.actions, *data.obs))
+        return self._read(self._fitted(share, picks, scalars, data.actions, *data.obs))[0]
 
     def _scores(self, actions: tf.Tensor, *obs: tf.Tensor) -> tf.Tensor:
         outputs = self._network(obs)
@@ -65,7 +65,7 @@ class PolicyGradientLearner(Learner):
             batch = Sequences._make([taken, *tf.unstack(numbers, axis=-1), seen])
             return self.descents["policy"].minimize(lambda: self._loss(batch))[1], tf.zeros([])
 
-        return self._repeat(step, picks, rate_share)[0]
+        return self._repeat(step, picks, rate_share)
 
     def _loss(self, batch: Sequences) -> tuple[tf.Tensor, Metrics]:
         config, outputs = self._config, self._unroll(batch)
@@ -93,10 +93,18 @@ class PolicyGradientLearner(Learner):
         """The network's outputs, `[S * L, ...]`. An ending clears the memory."""
         if not self._config.memory_size:
             return self._network([each[:, 0] for each in batch.obs], True)
-        network, memory, steps = self._network.bound(True), batch.obs[-1][:, 0], []
-        for t in range(batch.ended.shape[1]):
-            *outputs, memory = network([*(each[:, t] for each in batch.obs[:-1]), memory])
-            memory *= 1 - batch.ended[:, t, None]
-            steps.append(outputs)
-        stacked = (tf.stack(each, axis=1) for each in zip(*steps, strict=True))
-        return [tf.reshape(each, [-1, each.shape[-1]]) for each in stacked]
+        network, memory = self._network.bound(True), batch.obs[-1][:, 0]
+
+        def step(before: list[tf.Tensor], now: list[tf.Tensor]) -> list[tf.Tensor]:
+            *outputs, after = network([*now[:-1], before[-1]])
+            return [*outputs, after * (1 - now[-1][:, None])]
+
+        shapes = [each.shape[1:] for each in self._network.model.outputs[:-1]]
+        start = [*(tf.zeros([memory.shape[0], *shape]) for shape in shapes), memory]
+        steps = [_swapped(each) for each in (*batch.obs[:-1], batch.ended)]
+        outputs = tf.scan(step, steps, start, parallel_iterations=1)[:-1]
+        return [tf.reshape(_swapped(each), [-1, each.shape[-1]]) for each in outputs]
+
+
+def _swapped(x: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(x, [1, 0, *range(2, len(x.shape))])

@@ -31,7 +31,10 @@ class Network:
     Attributes:
         weights: the trainable weights.
         buffers: the other variables, such as frozen weights and batch-norm statistics.
+        is_mirrored: whether its owner reads `arrays` after each update.
     """
+
+    is_mirrored = False
 
     def __init__(self, model: Any, parts: Mapping[str, Any]) -> None:
         self.model, self._parts = model, parts
@@ -94,9 +97,9 @@ class Network:
             else:
                 ours.assign(tf.where(share < 1, ours + share * (theirs - ours), theirs))
 
-    def changed(self) -> None:
-        """To be called after a compiled program has written the weights."""
-        self.weights.arrays = None
+    def changed(self, weights: np.ndarray | None = None) -> None:
+        """To be called after a compiled program has written the weights, with them if at hand."""
+        self.weights.arrays = None if weights is None else self.by_layer(weights)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The trainable weights as NumPy arrays, by layer and position."""

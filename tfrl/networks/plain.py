@@ -28,6 +28,8 @@ def features(leaves: Sequence[Any], arrays: Sequence[np.ndarray]) -> np.ndarray:
             found += [codes[:, None] - start == np.arange(n) for codes, n, start in pairs]
         else:
             found.append(rows if leaf.dtype is np.float32 else rows * np.float32(leaf.scale))
+    if len(found) == 1 and found[0].dtype == np.float32:
+        return found[0]
     return np.concatenate(found, axis=1, dtype=np.float32)
 
 
@@ -36,7 +38,7 @@ def tower(
 ) -> np.ndarray:
     """What `Builder.tower` computes with `hidden` hidden layers."""
     for index in range(hidden + 1):
-        x = x @ weights[f"{name}_{index}/0"] + weights[f"{name}_{index}/1"]
+        x = x.dot(weights[f"{name}_{index}/0"]) + weights[f"{name}_{index}/1"]
         if index < hidden:
             x = ACTIVATIONS[activation](x)
     return x

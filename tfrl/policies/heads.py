@@ -31,7 +31,7 @@ def _halves(outputs: Any) -> tuple[Any, Any]:
 
 
 def _argmax(xp: Any, outputs: Any) -> Any:
-    return xp.argmax(outputs, axis=1)
+    return outputs.argmax(axis=1) if xp is np else ops.argmax(outputs, axis=1)
 
 
 def _gumbel_max(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:

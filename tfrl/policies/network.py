@@ -71,8 +71,9 @@ class NetworkPolicy(Policy):
             value = [builder.tower(x, "value", hidden_sizes, activation, 1, 1.0)] if critic else []
             outputs = [_duel(ops, first) if dueling else first, *value, *memory]
         self._network = builder.network(outputs)
-        self._is_plain = model is None and not memory_size and plain.serves(self._observations.leaves)
-        self._compiled = device.Compiled(lambda *inputs: self._network(inputs))
+        leaves = self._observations.leaves
+        self._network.is_mirrored = model is None and not memory_size and plain.serves(leaves)
+        self._compiled = device.Packed(lambda *inputs: self._network(inputs))
 
     def get_params(self) -> dict[str, Any]:
         return self._network.params
@@ -93,7 +94,7 @@ class NetworkPolicy(Policy):
     def _outputs(
         self, leaves: list[np.ndarray], state: PolicyState
     ) -> tuple[np.ndarray, PolicyState]:
-        if self._is_plain:
+        if self._network.is_mirrored:
             x = plain.features(self._observations.leaves, leaves)
             depth = len(self._hidden_sizes)
             x = plain.tower(x, self._network.arrays(), "policy", depth, self._activation)

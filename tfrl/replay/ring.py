@@ -26,7 +26,11 @@ class Ring:
         """Append rows to every column, overwriting the oldest when full; return their places."""
         count = len(next(iter(rows.values())))
         kept = min(count, self._capacity)
-        places = np.arange(self._added + count - kept, self._added + count) % self._capacity
+        start = (self._added + count - kept) % self._capacity
+        places = np.arange(start, start + kept)
+        at: Any = slice(start, start + kept)  # Quicker than `places`.
+        if start + kept > self._capacity:
+            at = places = places % self._capacity
         self._added += count
         size = len(self)
         for name, column in self._columns.items():
@@ -34,7 +38,7 @@ class Ring:
                 grown = np.empty((min(2 * size, self._capacity), *column.shape[1:]), column.dtype)
                 grown[: len(column)] = column
                 column = self._columns[name] = grown
-            column[places] = rows[name][count - kept :]
+            column[at] = rows[name] if kept == count else rows[name][count - kept :]
         return places
 
     def rows(self, places: np.ndarray) -> dict[str, np.ndarray]:

@@ -23,7 +23,7 @@ class Uniform:
         """Places below `size`, and their importance weights. The last axis is one batch."""
         return rng.integers(size, size=shape), np.ones(shape, np.float32)
 
-    def learned(self, places: np.ndarray, errors: Any) -> None:
+    def learned(self, places: np.ndarray, errors: np.ndarray) -> None:
         """Take note of the rows' latest errors."""
 
     def get_state(self) -> dict[str, Any]:
@@ -66,8 +66,8 @@ class Prioritized(Uniform):
         weights = (priorities.min(axis=-1, keepdims=True) / priorities) ** beta
         return places, weights.astype(np.float32)
 
-    def learned(self, places: np.ndarray, errors: Any) -> None:
-        priorities = (np.abs(np.asarray(errors, np.float64)).ravel() + _FLOOR) ** self._alpha
+    def learned(self, places: np.ndarray, errors: np.ndarray) -> None:
+        priorities = (np.abs(errors, dtype=np.float64).ravel() + _FLOOR) ** self._alpha
         self._highest = max(self._highest, float(priorities.max()))
         self._assign(places.ravel(), priorities)
 

@@ -50,17 +50,19 @@ class NStepWriter:
         ):
             written = [self._close(step, step["open"]) for step in self.waiting]
             self.waiting = []
-        factor = self._discount * ~terminated
+        factor = np.where(terminated, 0.0, self._discount)
         for step in self.waiting:
             step["rewards"] = step["rewards"] + step["discounts"] * rewards
             step["discounts"] = step["discounts"] * factor
         newest = {"actions": actions, "rewards": rewards, "discounts": factor}
+        if self._n == 1:
+            return [now | newest | after]
         self.waiting.append(now | newest | {"open": np.ones(len(rewards), bool)})
         self._after = after
         if len(self.waiting) == self._n:
             oldest = self.waiting.pop(0)
             written.append(self._close(oldest, oldest["open"]))
-        if (ended := terminated | truncated).any():
+        if self.waiting and np.count_nonzero(ended := terminated | truncated):
             written += [self._close(step, step["open"] & ended) for step in self.waiting]
         return [rows for rows in written if rows]
 

@@ -107,7 +107,7 @@ class Sampler(Serializable):
 
     def step(self, random: bool = False, deterministic: bool = False) -> Step:
         """Advance every copy once. A copy whose episode ends starts another."""
-        rows, paths = self._advance(np.ones(self._count, bool), random, deterministic)
+        rows, paths = self._advance([True] * self._count, random, deterministic)
         columns = {name: trees.stack([row[name] for row in rows]) for name in Step._fields[:-1]}
         return Step(**columns, paths=list(paths.values()))
 
@@ -162,14 +162,14 @@ class Sampler(Serializable):
         """Run until no episode is under way and `quota` steps are taken; order paths by copy."""
         finished: list[list[Episode]] = [[] for _ in range(self._count)]
         taken = sum(map(len, self._steps))
-        while (active := np.array([taken < quota or bool(s) for s in self._steps])).any():
+        while any(active := [taken < quota or bool(steps) for steps in self._steps]):
             for index, path in self._advance(active, random, deterministic)[1].items():
                 finished[index].append(path)
-            taken += active.sum()
+            taken += sum(active)
         return [path for paths in finished for path in paths]
 
     def _advance(
-        self, active: np.ndarray, random: bool, deterministic: bool
+        self, active: list[bool], random: bool, deterministic: bool
     ) -> tuple[list[dict[str, Any]], dict[int, Episode]]:
         """Step the active copies, and return their transitions and finished paths."""
         executor = self._started()
@@ -194,8 +194,8 @@ class Sampler(Serializable):
         self.total_timesteps_sampled += len(rows)
         if self._view.has_statistics:
             self._share_statistics(executor, acted=not random)
-        fresh = np.array([not steps for steps in self._steps])
-        if state is not None and fresh.any():
+        if state and not all(self._steps):
+            fresh = np.array([not steps for steps in self._steps])
             state = trees.replace_rows(state, self.policy.initial_state(self._count), fresh)
         self._policy_state, self._unusable = state, ""
         return rows, paths
@@ -236,7 +236,7 @@ class Sampler(Serializable):
                     f"the policy must give actions of shape {[self._count, *shape]}, got "
                     f"{list(actions.shape)}: use the environment that it was built for"
                 )
-        return [trees.row(actions, i) for i in range(self._count)], copy.deepcopy(infos), state
+        return [trees.row(actions, i) for i in range(self._count)], trees.copied(infos), state
 
     def _started(self) -> SlotGroup | WorkerPool:
         self._require_usable()

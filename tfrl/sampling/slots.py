@@ -1,7 +1,6 @@
 """Copies of an environment that restart themselves, and that can be saved in mid-episode."""
 
 import contextlib
-import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
+from tfrl import trees
 from tfrl.envs import raw
 from tfrl.envs.source import EnvSource
 from tfrl.errors import InputError, brief
@@ -64,14 +64,14 @@ class Slot:
     def step(self, action: Any) -> Outcome:
         """Act, and restart if that ends the episode."""
         # Copies, because some environments edit the action or reuse their buffers.
-        obs, reward, terminated, truncated, info = self._env.step(copy.copy(action))
+        obs, reward, terminated, truncated, info = self._env.step(trees.copied(action))
         self._actions.append(action)
         next_obs = self._see(obs, info)
         info = {key: _detached(value) for key, value in info.items()}
         truncated = truncated or (len(self._actions) >= self._limit and not terminated)
         if terminated or truncated:
             self._restart()
-        reward = float(np.asarray(reward).item())
+        reward = float(reward if isinstance(reward, float) else np.asarray(reward).item())
         return Outcome(next_obs, reward, bool(terminated), bool(truncated), info, self._sight)
 
     def call(self, name: str, args: Any, kwargs: Any) -> Any:
@@ -126,7 +126,7 @@ class Slot:
 
     def _see(self, obs: Any, info: dict[str, Any]) -> Any:
         before = info["raw_observation"] if self._normalised else None
-        self._sight = Sight(*copy.deepcopy((obs, before)))
+        self._sight = Sight(trees.copied(obs), trees.copied(before))
         return self._sight.obs
 
     def _reset(self, env: gym.Env) -> tuple[Any, dict[str, Any]]:
@@ -138,7 +138,7 @@ class Slot:
         env = self._source.make()
         obs = self._reset(env)[0]
         for action in self._actions:
-            obs = env.step(copy.copy(action))[0]
+            obs = env.step(trees.copied(action))[0]
         if not data_equivalence(obs, self._sight.obs, exact=True):
             env.close()
             raise InputError(
@@ -170,5 +170,5 @@ class SlotGroup:
 
 def _detached(value: Any) -> Any:
     with contextlib.suppress(TypeError):  # A handle in an info cannot be copied, nor need be.
-        return copy.deepcopy(value)
+        return trees.copied(value)
     return value
