@@ -30,8 +30,8 @@ def stack(items: Sequence[Any]) -> Any:
         return np.fromiter(items, dtype=object, count=len(items))
 
 
-def row(tree: Any, index: int) -> Any:
-    """One entry along the first axis."""
+def row(tree: Any, index: Any) -> Any:
+    """One entry along the first axis, or the entries at an array of indices."""
     if isinstance(tree, np.ndarray):
         return tree[index]
     if isinstance(tree, dict | Mapping):

@@ -11,9 +11,53 @@ from typing import Any, TypeVar
 
 import tyro
 
+import tfrl
 from tfrl.errors import InputError
 
 Settings = TypeVar("Settings")
+# Fields that `tfrl.train` takes, and records, by itself.
+_OF_TRAINING = (
+    *("seed", "max_path_length", "n_envs", "n_parallel", "start_from", "eval_every"),
+    *("eval_episodes", "video", "histogram_every", "wandb"),
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """The flags of every script that trains an agent."""
+
+    env: str
+    """A Gymnasium id, or module:Id."""
+    steps: int
+    """Environment steps in all."""
+    seed: int = 0
+    run_dir: Path | None = None
+    """Default: runs/SCRIPT-ENV-SEED."""
+    max_path_length: int | None = None
+    """Steps after which an episode is cut. Default: the environment's limit, or 1000."""
+    start_from: Path | None = None
+    """Another run's folder, or a snapshot, whose weights this run begins with."""
+    eval_every: int = 0
+    """Steps between evaluations, whose best policy is kept as best.pkl. 0 turns them off."""
+    eval_episodes: int = 10
+    video: bool = False
+    """Film the first episode of each evaluation."""
+    histogram_every: int = 0
+    """If not 0, the steps between histograms of weights and gradients."""
+    wandb: str | None = None
+    """A Weights & Biases project to log to."""
+
+
+def train_as(
+    settings: Any, agent: Any, env: Any, hooks: Sequence[Any] = (), **recorded: Any
+) -> list[dict[str, Any]]:
+    """`tfrl.train` as a script's `settings` say. They are recorded, along with `recorded`."""
+    recorded |= dataclasses.asdict(settings)
+    steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
+    options = {name: recorded.pop(name) for name in _OF_TRAINING if name in recorded}
+    rows = tfrl.train(agent, env, steps, run_dir, settings=recorded, _hooks=hooks, **options)
+    print(f"Saved the run. Score it with: tfrl evaluate {run_dir}")
+    return rows
 
 
 @contextlib.contextmanager

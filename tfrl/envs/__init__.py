@@ -1,12 +1,20 @@
 """Environments, their wrappers, and what tfrl knows of them.
 
 Importing this package registers tfrl's own tasks, so `gym.make("tfrl.envs:tfrl/PointMass-v0")`
-finds them. That address is public.
+finds them. Those addresses are public.
 """
+
+from typing import Any
 
 import gymnasium as gym
 
+from tfrl.envs.babyai import BabyAI
+from tfrl.envs.bandit import Bandit
 from tfrl.envs.point_mass import PointMass
+from tfrl.envs.routing import Routing
+from tfrl.envs.two_views import TwoViews
 
-# A class rather than a module path, because snapshots keep the entry point.
-gym.register("tfrl/PointMass-v0", PointMass, max_episode_steps=50)  # type: ignore[arg-type]
+# Classes rather than module paths, because snapshots keep the entry point.
+_TASKS: dict[Any, int | None] = {BabyAI: None, Bandit: 1, PointMass: 50, Routing: 20, TwoViews: 1}
+for _task, _limit in _TASKS.items():
+    gym.register(f"tfrl/{_task.__name__}-v0", _task, max_episode_steps=_limit)

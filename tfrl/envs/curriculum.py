@@ -14,7 +14,7 @@ from tfrl.envs.normalized import NormalizedEnv
 from tfrl.envs.wrappers import layers
 from tfrl.errors import InputError
 
-_BABYAI = (
+FIRST_LEVELS = (
     "BabyAI-GoToRedBallNoDists-v0",
     "BabyAI-GoToRedBallGrey-v0",
     "BabyAI-GoToRedBall-v0",
@@ -47,7 +47,7 @@ class Curriculum(gym.Env):
         advance_curriculum_func: str,
         start_index: int | None = None,
         *,
-        levels: Sequence[str | gym.Env] = _BABYAI,
+        levels: Sequence[str | gym.Env] = FIRST_LEVELS,
         **kwargs: Any,
     ) -> None:
         checks.choice("advance_curriculum_func", advance_curriculum_func, ("one_hot", "smooth"))

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfrl.envs.frames import ImgWrapperEnv
 from tfrl.envs.make import make, make_for_frames
+from tfrl.envs.trials import episodes_in_one
 from tfrl.envs.wrappers import layers
 from tfrl.errors import InputError
 from tfrl.serializable import Serializable
@@ -124,7 +125,7 @@ def env_of(policy: Any) -> EnvInfo | None:
 
 def path_limit(env: gym.Env) -> int:
     """The environment's time limit, or a default that keeps an endless episode from hanging."""
-    return _time_limit(env) or _DEFAULT_PATH_LENGTH
+    return (_time_limit(env) or _DEFAULT_PATH_LENGTH) * episodes_in_one(env)
 
 
 def numbers_of(env: gym.Env) -> dict[str, float]:

@@ -12,7 +12,9 @@ from tfrl.storage import codec, keras_models
 
 
 def own_copy(name: str, model: Any) -> Any:
-    """A copy, so that the user's model and the agent cannot change each other."""
+    """A copy of a model or of a file's, so that the user's and the agent's stay apart."""
+    if isinstance(model, str | os.PathLike):
+        model = from_file(Path(model))
     if not keras_models.is_model(model):
         raise InputError(f"{name} must be a Keras model, got {model!r}")
     return codec.loads(codec.dumps(model))
@@ -24,8 +26,6 @@ def own_backbone(backbone: Any, frozen: bool) -> Any:
         if frozen:
             raise InputError("freeze_backbone needs a backbone: give one, or turn it off")
         return None
-    if isinstance(backbone, str | os.PathLike):
-        backbone = from_file(Path(backbone))
     backbone = own_copy("backbone", backbone.encoder if isinstance(backbone, VAE) else backbone)
     if frozen:
         backbone.trainable = False

@@ -109,7 +109,7 @@ class NetworkPolicy(Policy):
             return self._head.best(np, outputs)
         return self._head.draw(outputs, self.rng)
 
-    def _exported(self) -> Any:
+    def _exported(self, name: str = "policy") -> Any:
         """A Keras model from observations and any memory to deterministic actions and memory."""
         model, actions = self._network.as_keras(), self._actions
         action = self._head.best(ops, model.outputs[0])
@@ -125,7 +125,7 @@ class NetworkPolicy(Policy):
             action = ops.minimum(ops.maximum(action, low), high)
             action = ops.reshape(action, (-1, *actions.space.shape))
         outputs = [action, model.outputs[-1]] if self._memory_size else action
-        return keras.Model(model.input, outputs, name="policy")
+        return keras.Model(model.input, outputs, name=name)
 
 
 def _duel(xp: Any, outputs: Any) -> Any:

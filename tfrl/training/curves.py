@@ -64,5 +64,5 @@ def summarise(runs: Sequence[Sequence[tuple[float, float]]]) -> tuple[np.ndarray
 def _without_seeds(config: Any) -> Any:
     if not isinstance(config, dict):
         return config
-    ignored = ("seed", "steps", *FACTS)
+    ignored = ("seed", "steps", "n_parallel", *FACTS)
     return {name: _without_seeds(value) for name, value in config.items() if name not in ignored}

@@ -37,7 +37,7 @@ class Evaluation:
 
 def evaluate(
     policy: Any,
-    env: EnvLike | None = None,
+    env: EnvLike | EnvSource | None = None,
     episodes: int = 10,
     *,
     seed: int = 0,

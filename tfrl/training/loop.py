@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,23 @@ from tfrl.envs import raw
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
+from tfrl.training.hooks import Evaluations, Hook
+from tfrl.training.logs import require_wandb
 from tfrl.training.progress import progress_bar
 from tfrl.training.recorder import Recorder
 from tfrl.training.run_folder import RunFolder
 from tfrl.training.signals import deferred_signals
+from tfrl.training.video import Camera
+from tfrl.training.warm_start import take_weights
 from tfrl.types import Agent, Episode
 
 # Keys of the info at an episode's last step, and the columns that they fill.
-_INFO_COLUMNS = {"success": "success", "is_success": "success", "side_effects": "side_effects"}
+_INFO_COLUMNS = {
+    "success": "success",
+    "is_success": "success",
+    "side_effects": "side_effects",
+    "level": "level",
+}
 
 
 def train(
@@ -32,6 +41,15 @@ def train(
     max_path_length: int | None = None,
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
+    n_envs: int = 1,
+    n_parallel: int = 1,
+    start_from: str | os.PathLike[str] | None = None,
+    eval_every: int = 0,
+    eval_episodes: int = 10,
+    video: bool = False,
+    histogram_every: int = 0,
+    wandb: str | None = None,
+    _hooks: Sequence[Hook] = (),
 ) -> list[dict[str, Any]]:
     """Train `agent` in place until the run has taken `steps` environment steps in all.
 
@@ -40,43 +58,83 @@ def train(
 
     Args:
         env: an environment, which is copied and left alone; an id; or a function that makes one.
+        steps: rounded down to a multiple of `n_envs`.
         run_dir: the run folder. Without one, nothing is written.
         seed: seeds the environment's episodes. The agent and its parts have their own.
         max_path_length: by default the environment's time limit, or 1000 if it has none.
         settings: further values to record in `config.json`, which a resumed run must match.
         progress: print the device and a progress bar to standard error.
+        n_envs: copies of the environment that step together, in `n_parallel` processes.
+        start_from: a run folder or a snapshot, whose weights a new run begins with.
+        eval_every: if not 0, the steps between scores of `eval_episodes` episodes in other copies.
+            They go to `evaluations.csv`, and the best policy to `best.pkl`.
+        video: film the first episode of each evaluation into `videos/`.
+        histogram_every: if not 0, the steps between histograms of weights and gradients.
+        wandb: a project of Weights & Biases, which then gets what TensorBoard does.
 
     Returns:
         The rows of `progress.csv`, one for each finished episode.
     """
-    checks.integers(1, steps=steps)
+    checks.integers(1, n_envs=n_envs, eval_episodes=eval_episodes)
+    checks.integers(n_envs, steps=steps)
+    checks.integers(0, eval_every=eval_every, histogram_every=histogram_every)
     if not isinstance(agent, Agent):
         raise InputError(f"agent must be an agent, such as tfrl.MPCAgent(policy), got {agent!r}")
     source = EnvSource.of(env)
     source.info.require_suits(agent.policy)
+    folder = None if run_dir is None else RunFolder(run_dir)
+    options = {"video": video, "histogram_every": histogram_every, "wandb": wandb}
+    _require_possible(source, folder, eval_every=eval_every, **options)
+    hooks = list(_hooks)
+    if folder is not None and eval_every:
+        hooks.append(Evaluations(eval_every, eval_episodes, seed, folder.videos if video else None))
+    is_new = folder is None or not folder.checkpoint.exists()
+    if is_new and start_from is not None:
+        take_weights(agent, start_from)
     limit = source.path_limit if max_path_length is None else max_path_length
+    steps -= steps % n_envs
     rows: list[dict[str, Any]] = []
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(deferred_signals())
-        sampler = stack.enter_context(Sampler(source, agent, 1, limit, seed=seed))
-        recorder = None if run_dir is None else Recorder(RunFolder(run_dir), sampler, rows)
+        sampler = stack.enter_context(Sampler(source, agent, n_envs, limit, n_parallel, seed=seed))
+        for hook in hooks if is_new else ():
+            hook.begin(sampler)
+        recorder = folder and Recorder(folder, sampler, rows, hooks, options)
         if recorder is not None:
-            named = {"env": source.info.spec["id"]} if source.info.spec else {}
-            named |= {"seed": seed, "max_path_length": max_path_length}
-            stack.enter_context(recorder.recording({**named, **(settings or {})}, steps))
+            named: dict[str, Any] = {"env": source.info.spec["id"]} if source.info.spec else {}
+            named |= {"seed": seed, "max_path_length": max_path_length, "n_envs": n_envs}
+            named |= {"eval_every": eval_every, "eval_episodes": eval_episodes}
+            named |= {"start_from": start_from and str(start_from), **(settings or {})}
+            stack.enter_context(recorder.recording(named, steps))
         bar = stack.enter_context(progress_bar(sampler.total_timesteps_sampled, steps, progress))
         while sampler.total_timesteps_sampled < steps and not signals:
             step = sampler.step()
             agent.observe(step)
             metrics = agent.update()
+            events = {k: v for hook in hooks for k, v in hook.after(step, sampler).items()}
             first_new = len(rows)
             for path in step.paths:
                 rows.append(_row(path, sampler.total_timesteps_sampled, len(rows) + 1))
-                bar.set_postfix({"return": f"{rows[-1]['return']:.1f}"}, refresh=False)
+                bar.set_postfix_str(f"return={rows[-1]['return']:.1f}", refresh=False)
             if recorder is not None:
-                recorder.note(rows[first_new:], metrics)
-            bar.update()
+                recorder.note(rows[first_new:], metrics, events)
+            bar.update(n_envs)
     return rows
+
+
+def _require_possible(source: EnvSource, folder: RunFolder | None, **wishes: Any) -> None:
+    """Refuse now what would otherwise fail, or do nothing, in the middle of a run."""
+    if folder is None:
+        if wished := [name for name, value in wishes.items() if value]:
+            raise InputError(f"{wished[0]} writes into the run folder: give run_dir")
+        return
+    if wishes["wandb"]:
+        require_wandb()
+    if wishes["video"]:
+        if not wishes["eval_every"]:
+            raise InputError("video films the evaluations: set eval_every too")
+        with Camera(source, folder.videos / "step.gif"):
+            pass
 
 
 def _row(path: Episode, step: int, episode: int) -> dict[str, Any]:

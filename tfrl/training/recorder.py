@@ -2,16 +2,16 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import tensorflow as tf
-
-from tfrl import snapshots
+from tfrl import schedules, snapshots
 from tfrl.sampling.sampler import Sampler
 from tfrl.serializable import restore
-from tfrl.storage import exports
+from tfrl.storage import chunks, exports
 from tfrl.training import curves
+from tfrl.training.hooks import Hook
+from tfrl.training.logs import Log
 from tfrl.training.pace import Pace
 from tfrl.training.resuming import describe_run, require_same, saved_run
 from tfrl.training.run_folder import RunFolder
@@ -19,11 +19,23 @@ from tfrl.training.settings import describe, differences
 
 
 class Recorder:
-    """Writes the files of a run. When it saves has no effect on the run's course."""
+    """Writes the files of a run. When it saves has no effect on the run's course.
 
-    def __init__(self, folder: RunFolder, sampler: Sampler, rows: list[dict[str, Any]]) -> None:
-        self._folder, self._sampler, self._rows = folder, sampler, rows
-        self._writer: Any = None
+    Args:
+        options: `histogram_every`, `wandb` and others that a resumed run may change.
+    """
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        sampler: Sampler,
+        rows: list[dict[str, Any]],
+        hooks: Sequence[Hook],
+        options: Mapping[str, Any],
+    ) -> None:
+        self._folder, self._sampler, self._rows, self._hooks = folder, sampler, rows, hooks
+        self._options = options
+        self._log: Any = None
         self._encoder = getattr(sampler.policy.policy, "_exported_encoder", None)
         self._pace = Pace()
         self._policy_is_stale = True
@@ -31,28 +43,41 @@ class Recorder:
     @contextlib.contextmanager
     def recording(self, settings: Mapping[str, Any], steps: int) -> Iterator[None]:
         """Resume from the folder's checkpoint if it has one; at a clean exit, write everything."""
-        extra = () if self._encoder is None else (self._folder.encoder,)
+        extra = [] if self._encoder is None else [self._folder.encoder]
+        extra += [self._folder.best, self._folder.evaluations] if self._hooks else []
         with self._folder.claimed(*extra):
             self._folder.read_config()  # Another program's file is not to be overwritten.
-            config = describe(settings)
+            described = describe(settings)
             if self._folder.checkpoint.exists():
-                self._resume(config)
+                self._resume(described)
             steps = max(steps, self._sampler.total_timesteps_sampled)
-            self._folder.write_config(describe_run(config, steps, self._sampler))
+            config = describe_run(described, steps, self._sampler)
+            self._folder.write_config(config | {"options": describe(self._options)})
             self._save()
-            self._writer = tf.summary.create_file_writer(str(self._folder.path))
-            with contextlib.closing(self._writer):
+            self._log = Log(self._folder.path, config, self._options["wandb"])
+            with contextlib.closing(self._log):
                 yield
                 self._save()
             curves.plot([self._folder.path], self._folder.curve)
 
-    def note(self, new_rows: list[dict[str, Any]], metrics: Mapping[str, float]) -> None:
-        """Log what a step brought, and save if that is due."""
+    def note(
+        self,
+        new_rows: list[dict[str, Any]],
+        metrics: Mapping[str, float],
+        events: Mapping[str, float],
+    ) -> None:
+        """Log a step's episodes, the agent's `metrics` and the hooks' `events`; save if due."""
+        now = self._sampler.total_timesteps_sampled
         self._policy_is_stale |= bool(metrics)
-        scalars = [(f"episode/{key}", row[key]) for row in new_rows for key in ("return", "length")]
-        for name, value in [*scalars, *metrics.items()]:
-            with self._writer.as_default():
-                tf.summary.scalar(name, value, step=self._sampler.total_timesteps_sampled)
+        for row in new_rows:
+            self._log.averaged({f"episode/{key}": row[key] for key in ("return", "length")}, now)
+        if metrics:
+            self._log.averaged(metrics, now)
+        if events:
+            self._log.scalars(events, now)
+        every = self._options["histogram_every"]
+        if every and schedules.is_due(every, now - self._sampler._count, now):
+            self._log.histograms(_histograms(self._sampler.policy), now)
         if self._pace.is_due:
             self._save()
 
@@ -60,11 +85,16 @@ class Recorder:
         agent = self._sampler.policy
         with self._pace.saving():
             contents = {"agent": agent, "sampler": self._sampler, "progress": self._rows}
-            snapshots.save(contents, self._folder.checkpoint)
+            if self._hooks:
+                contents["hooks"] = {hook.name: hook.get_state() for hook in self._hooks}
+            with chunks.writing(self._folder.checkpoint):
+                snapshots.save(contents, self._folder.checkpoint)
             self._folder.write_progress(self._rows)
-            if self._writer is not None:
-                self._writer.flush()
-            if self._policy_is_stale:
+            for hook in self._hooks:
+                hook.write(self._folder)
+            if self._log is not None:
+                self._log.flush()
+            if self._policy_is_stale or getattr(agent.policy, "env_statistics", None):
                 snapshots.save(agent.policy_snapshot(), self._folder.policy)
                 if self._encoder is not None:
                     exports.write(self._encoder, "keras", self._folder.encoder)
@@ -72,7 +102,9 @@ class Recorder:
 
     def _resume(self, config: Mapping[str, Any]) -> None:
         saved = saved_run(self._folder, config, {"sampler", "progress"})
-        require_same(self._folder, differences(describe(saved["sampler"]), describe(self._sampler)))
+        old = describe(saved["sampler"])
+        del old["n_parallel"]  # It changes nothing but the speed.
+        require_same(self._folder, differences(old, describe(self._sampler)))
         # Only a warning: an attribute may be no setting at all, but a clock time or a counter.
         before, now = (describe(s._source.fingerprint()) for s in (saved["sampler"], self._sampler))
         if changed := differences(before, now):
@@ -83,3 +115,13 @@ class Recorder:
             )
         restore(self._sampler, saved["sampler"])
         self._rows[:] = saved["progress"]
+        for hook in self._hooks:
+            if hook.name in saved.get("hooks", {}):
+                hook.set_state(saved["hooks"][hook.name])
+
+
+def _histograms(agent: Any) -> dict[str, Any]:
+    """Weights and gradients if the agent keeps those, and otherwise its weights."""
+    if hasattr(agent, "_histograms"):
+        return agent._histograms()
+    return {f"weights/{name}": value for name, value in agent.get_param_values().items()}

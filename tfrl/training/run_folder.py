@@ -15,7 +15,7 @@ from tfrl.errors import InputError, brief
 from tfrl.storage import atomic
 
 COLUMNS = ("step", "episode", "return", "length")
-FACTS = ("versions", "device")  # Entries of config.json that are not settings.
+FACTS = ("versions", "device", "options")  # Entries of config.json that do not shape a run.
 
 
 class RunFolder:
@@ -27,6 +27,9 @@ class RunFolder:
         self.progress = self.path / "progress.csv"
         self.checkpoint = self.path / "checkpoint.pkl"
         self.policy = self.path / "policy.pkl"
+        self.best = self.path / "best.pkl"
+        self.evaluations = self.path / "evaluations.csv"
+        self.videos = self.path / "videos"
         self.vae = self.path / "vae.pkl"
         self.encoder = self.path / "encoder.keras"
         self.curve = self.path / "curve.png"
@@ -74,13 +77,10 @@ class RunFolder:
     def write_progress(
         self, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = COLUMNS
     ) -> None:
-        """The columns `first`, and after them any others that the rows have."""
-        text = io.StringIO()
-        names = dict.fromkeys([*first, *(name for row in rows for name in row)])
-        writer = csv.DictWriter(text, list(names), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-        atomic.write(self.progress, text.getvalue().encode())
+        write_table(self.progress, rows, first)
+
+    def write_evaluations(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        write_table(self.evaluations, rows)
 
     def read_returns(self) -> list[tuple[float, float]]:
         """The `step` and `return` of each episode, by step."""
@@ -100,6 +100,16 @@ class RunFolder:
                     f"{self.progress} is not a comma-separated table of step and return "
                     f"({brief(error)}): run the training command again to rewrite it"
                 ) from None
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> None:
+    """A CSV file of the columns `first`, and after them any others that the rows have."""
+    text = io.StringIO()
+    names = dict.fromkeys([*first, *(name for row in rows for name in row)])
+    writer = csv.DictWriter(text, list(names), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    atomic.write(path, text.getvalue().encode())
 
 
 def snapshot_at(path: str | os.PathLike[str]) -> Path:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
 
 import gymnasium as gym
@@ -28,6 +29,8 @@ def describe(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
     if (isinstance(value, float) and not np.isfinite(value)) or isinstance(value, gym.Space):
+        return str(value)
+    if isinstance(value, PurePath):
         return str(value)
     if value is None or isinstance(value, str | int | float):
         return value

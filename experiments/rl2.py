@@ -1,0 +1,50 @@
+"""RL²: recurrent PPO that learns to learn a task within a trial."""
+
+import dataclasses
+from typing import Any
+
+import tfrl
+from tfrl.agents.settings import PPOSettings
+from tfrl.cli import model_free
+from tfrl.cli.script import run_script
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(PPOSettings, model_free.ModelFreeRun):
+    """Train on trials of several episodes. The environment's set_task() draws each one's task.
+
+    The same command on the same folder resumes the run, and a larger --steps trains on.
+    """
+
+    env: str = "tfrl/Bandit-v0"
+    """A Gymnasium id, or module:Id."""
+    steps: int = 50_000
+    """Environment steps in all."""
+    episodes_per_trial: int = 10
+    n_envs: int = 16
+    """Copies of the environment that step together."""
+    rollout_steps: int = 960
+    """Steps of all environments together in a round."""
+    batch_size: int = 240
+    epochs: int = 4
+    memory_size: int = 32
+    """The width of the GRU that runs through each trial."""
+    sequence_length: int = 20
+    """Steps that gradients flow back through the memory."""
+
+
+def main(settings: Settings) -> None:
+    """Train."""
+    
+    def in_trials(env: Any) -> Any:
+        import gymnasium as gym
+
+        if len(env.observation_space.shape or ()) != 1:
+            env = gym.wrappers.FlattenObservation(env)
+        return tfrl.Trials(tfrl.RL2Env(env, normalization_scale=1.0), settings.episodes_per_trial)
+
+    model_free.run(settings, "rl2", tfrl.PPO, in_trials)
+
+
+if __name__ == "__main__":
+    run_script(Settings, main)

@@ -1,0 +1,121 @@
+"""Work that a run does beside learning. Its state is saved with the run."""
+
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tfrl import schedules, snapshots
+from tfrl.sampling.sampler import Sampler
+from tfrl.storage import atomic
+from tfrl.training.evaluation import evaluate
+from tfrl.training.run_folder import RunFolder
+from tfrl.types import Step
+
+
+class Hook:
+    """Does nothing.
+
+    Attributes:
+        name: its key in the checkpoint.
+    """
+
+    name: str
+
+    def begin(self, sampler: Sampler) -> None:
+        """Called before a run's first step, and not when it resumes."""
+
+    def after(self, step: Step, sampler: Sampler) -> Mapping[str, float]:
+        """Called once the agent has learned from a step. Returns values to log."""
+        return {}
+
+    def write(self, folder: RunFolder) -> None:
+        """Called after each checkpoint, to bring its own files up to date."""
+
+    def get_state(self) -> dict[str, Any]:
+        return {}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Adopt the result of `get_state`."""
+
+
+class Evaluations(Hook):
+    """Scores the policy on environments of its own, and keeps the best. Ties go to the later.
+
+    Args:
+        videos: the folder for a film of each evaluation's first episode.
+    """
+
+    name = "evaluations"
+
+    def __init__(self, every: int, episodes: int, seed: int, videos: Path | None) -> None:
+        self._every, self._episodes, self._videos = every, episodes, videos
+        self._seed = seed + 2**32  # Picking the best on the starts of a later score would flatter.
+        self._rows: list[dict[str, Any]] = []
+        self._best, self._written = b"", False
+
+    def after(self, step: Step, sampler: Sampler) -> Mapping[str, float]:
+        now = sampler.total_timesteps_sampled
+        if not schedules.is_due(self._every, now - len(step.rewards), now):
+            return {}
+        result = evaluate(
+            sampler.policy,
+            sampler._source,
+            self._episodes,
+            seed=self._seed,
+            max_path_length=sampler._limit,
+            video=self._videos and self._videos / f"step-{now:09d}.gif",
+        )
+        if not any(row["return"] > result.mean_return for row in self._rows):
+            self._best = snapshots.dumps(sampler.policy.policy_snapshot())
+        scores = {"return": result.mean_return, "length": statistics.fmean(result.lengths)}
+        self._rows.append({"step": now, **scores})
+        self._written = False
+        return {f"evaluation/{name}": value for name, value in scores.items()}
+
+    def write(self, folder: RunFolder) -> None:
+        if self._rows and not self._written:
+            atomic.write(folder.best, self._best)
+            folder.write_evaluations(self._rows)
+            self._written = True
+
+    def get_state(self) -> dict[str, Any]:
+        return {"rows": list(self._rows), "best": self._best}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._rows, self._best, self._written = list(state["rows"]), state["best"], False
+
+
+class Promotion(Hook):
+    """Advances `tfrl/BabyAI-v0` when enough of the last episodes on its newest level succeed.
+
+    After the last level all are played alike, since the earlier ones fade while they are rare.
+    """
+
+    name = "promotion"
+
+    def __init__(self, success_rate: float, episodes: int) -> None:
+        self._success_rate, self._episodes = success_rate, episodes
+        self._level = 0
+        self._outcomes: list[bool] = []
+
+    def begin(self, sampler: Sampler) -> None:
+        sampler.call("advance_curriculum", 0)
+
+    def after(self, step: Step, sampler: Sampler) -> Mapping[str, float]:
+        for infos in (path["env_infos"] for path in step.paths):
+            if infos["level"][-1] == self._level:
+                self._outcomes = [*self._outcomes, bool(infos["success"][-1])][-self._episodes :]
+        full = len(self._outcomes) == self._episodes
+        if not full or sum(self._outcomes) / self._episodes < self._success_rate:
+            return {}
+        self._level, self._outcomes = self._level + 1, []
+        if not all(sampler.call("advance_curriculum")):
+            sampler.call("mix_levels")
+        return {"curriculum/levels_passed": self._level}
+
+    def get_state(self) -> dict[str, Any]:
+        return {"level": self._level, "outcomes": list(self._outcomes)}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._level, self._outcomes = state["level"], list(state["outcomes"])

@@ -1,0 +1,41 @@
+"""Giving an agent the weights of another run."""
+
+import os
+from typing import Any
+
+from tfrl import snapshots
+from tfrl.errors import InputError
+from tfrl.sampling.sampler import Sampler
+from tfrl.serializable import Serializable, assign
+from tfrl.training.run_folder import RunFolder, snapshot_at
+from tfrl.training.settings import describe, differences
+from tfrl.types import Agent
+
+_MEANINGS = ("activation", "head", "hidden_sizes")  # Weights of the same shape may differ in these.
+
+
+def take_weights(agent: Any, path: str | os.PathLike[str]) -> None:
+    """Those of the policy, and the critics too if `path` has an agent of the same class."""
+    folder = RunFolder(path)
+    saved = snapshots.load(folder.checkpoint if folder.checkpoint.exists() else snapshot_at(path))
+    saved = saved.get("agent", saved) if isinstance(saved, dict) else saved
+    saved = saved.policy if isinstance(saved, Sampler) else saved
+    policy = saved.policy if isinstance(saved, Agent) else saved
+    try:
+        if not isinstance(agent, Serializable) or type(policy) is not type(agent.policy):
+            ours = type(agent.policy).__name__
+            raise InputError(f"it holds a {type(policy).__name__}, and the agent has a {ours}")
+        changed = differences(describe(policy), describe(agent.policy))
+        if unlike := [each for each in changed if each.split(" ")[0].endswith(_MEANINGS)]:
+            raise InputError(f"its policy differs in {unlike[0]}")
+        agent.policy._env.require_suits(policy)
+        if type(saved) is type(agent) and saved.get_params().keys() == agent.get_params().keys():
+            agent.set_params(saved.get_param_values())
+        else:
+            assign(agent.policy.get_params(), policy.get_param_values())
+            agent.set_params(agent.get_param_values())  # Any targets follow.
+    except InputError as error:
+        raise InputError(
+            f"cannot start from {path}: {error}. Give a run with the same kind of network"
+        ) from None
+    agent.policy.env_statistics = policy.env_statistics
