@@ -41,7 +41,7 @@ def main() -> None:
         for name in options.workloads:
             work = WORKLOADS[name]
             plan = functools.partial(controller(work).get_action, np.ones(work.obs_dim, np.float32))
-            first, ours, theirs = turns.compare(name, plan, peer, options)
+            first, ours, theirs = turns.compare([name], plan, peer, options)
             share = 1e3 * work.gflop / ours / peak
             print(
                 f"| {name} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.2f} | {share:.0%} "

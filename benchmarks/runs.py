@@ -1,39 +1,17 @@
-"""Running `tfrl` commands side by side, each on a core of its own, which suits small networks."""
+"""Training and scoring runs side by side."""
 
 import argparse
-import concurrent.futures
 import json
-import os
-import queue
 import statistics
-import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfrl.cli.pool import CommandPool
 
-class Runs(concurrent.futures.ThreadPoolExecutor):
+
+class Runs(CommandPool):
     """Training and scoring are separate processes. Runs resume, so a benchmark can be restarted."""
-
-    def __init__(self) -> None:
-        self._cores: queue.Queue[int] = queue.Queue()
-        for core in os.sched_getaffinity(0):
-            self._cores.put(core)
-        super().__init__(self._cores.qsize())
-
-    def tfrl(self, *args: object) -> str:
-        """Run one command, and return what it prints."""
-        core = self._cores.get()
-        try:
-            pin = f"import os; os.sched_setaffinity(0, [{core}]); import tfrl.__main__"
-            command = [sys.executable, "-c", pin, *map(str, args)]
-            done = subprocess.run(command, capture_output=True, text=True)
-        finally:
-            self._cores.put(core)
-        if done.returncode:
-            raise RuntimeError(done.stderr)
-        return done.stdout
 
     def score(self, command: str, seed: int, folder: Path, episodes: int) -> float:
         """Train with `command`, which is a script's name and flags; then the mean return."""

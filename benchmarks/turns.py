@@ -6,7 +6,7 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,22 +35,25 @@ def start_peer(script: str, options: argparse.Namespace) -> Any:
 
 
 def compare(
-    name: str, call: Callable[[], Any], peer: Any, options: argparse.Namespace
-) -> tuple[float, float, float]:
-    """Our first call in seconds, then our and the peer's median milliseconds for each call."""
+    names: Sequence[str], call: Callable[[], Any], peer: Any, options: argparse.Namespace
+) -> tuple[float, ...]:
+    """Our first call in seconds, then median milliseconds: ours, and the peer's for each name."""
 
-    def time_peer(seconds: float) -> list[float]:
+    def time_peer(name: str, seconds: float) -> list[float]:
         print(name, seconds, file=peer.stdin, flush=True)
         if not (reply := peer.stdout.readline()):
             raise SystemExit("the peer stopped: rebuild its environment with make benchmark")
         return json.loads(reply)
 
     first = time_calls(call, 0)[0]
-    time_peer(0)
-    ours, theirs = [], []
+    for name in names:
+        time_peer(name, 0)
+    ours: list[float] = []
+    theirs: dict[str, list[float]] = {name: [] for name in names}
     for _ in range(options.rounds):
         time.sleep(_PAUSE)
         ours += time_calls(call, options.seconds)
-        time.sleep(_PAUSE)
-        theirs += time_peer(options.seconds)
-    return first / 1e3, statistics.median(ours), statistics.median(theirs)
+        for name in names:
+            time.sleep(_PAUSE)
+            theirs[name] += time_peer(name, options.seconds)
+    return first / 1e3, *map(statistics.median, (ours, *theirs.values()))

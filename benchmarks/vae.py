@@ -33,12 +33,12 @@ def speed(options: argparse.Namespace) -> None:
         print("| Task | tfrl | PyTorch | Times faster | First call, s |")
         print("| --- | --- | --- | --- | --- |")
         first, a, b = turns.compare(
-            "train", functools.partial(vae.train_step, batch), peer, options
+            ["train"], functools.partial(vae.train_step, batch), peer, options
         )
         rates = " | ".join(f"{1e3 * VAE_BATCH / ms:.0f}" for ms in (a, b))
         print(f"| Training, images/s | {rates} | {b / a:.2f} | {first:.1f} |", flush=True)
         first, a, b = turns.compare(
-            "encode", functools.partial(vae.encode, batch[:1]), peer, options
+            ["encode"], functools.partial(vae.encode, batch[:1]), peer, options
         )
         print(f"| Encoding one frame, ms | {a:.2f} | {b:.2f} | {b / a:.2f} | {first:.1f} |")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tfrl
-from tfrl.cli.script import filled, run_script
+from tfrl.cli.script import RunSettings, filled, run_script, train_as
 from tfrl.errors import InputError
 
 DEFAULTS: dict[str, Any] = {
@@ -39,7 +39,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(RunSettings):
     """Learn a model of an environment, and control it by planning.
 
     The same command on the same folder resumes the run, and a larger --steps trains on. A setting
@@ -50,11 +50,6 @@ class Settings:
     """A Gymnasium id, or module:Id."""
     steps: int = 800
     """Environment steps in all."""
-    seed: int = 0
-    run_dir: Path | None = None
-    """Default: runs/mpc-ENV-SEED."""
-    max_path_length: int | None = None
-    """Steps after which an episode is cut. Default: the environment's limit, or 1000."""
 
     model: Literal["ensemble", "mlp", "rnn"] = "ensemble"
     reward: Literal["auto", "known", "learned"] = "auto"
@@ -171,28 +166,18 @@ def main(settings: Settings) -> None:
 
     checks.integers(0, seed=settings.seed)
     with make_for_planning(settings.env) as env:
-        settings = settings.resolved(registered_id(env, settings.env))
-        recorded = dataclasses.asdict(settings)
-        steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
-        agent = build_agent(settings, env)
-        episodes = tfrl.train(
-            agent,
-            env,
-            steps,
-            run_dir,
-            seed=settings.seed,
-            max_path_length=settings.max_path_length,
-            settings=recorded,
-        )
-    if not episodes or episodes[-1]["step"] < (settings.random_steps or settings.refit_steps):
+        s: Any = settings.resolved(registered_id(env, settings.env))
+        agent = build_agent(s, env)
+        episodes = train_as(s, agent, env)
+    if not episodes or episodes[-1]["step"] < (s.random_steps or s.refit_steps):
         warnings.warn(
             "the policy is untrained, because the first fit waits for an episode to end after "
             "--random-steps. Raise --steps, or start a run with a shorter --max-path-length",
             stacklevel=1,
         )
     if agent.report is not None:
-        agent.report.plot(run_dir / "model_report.png")
-    print(f"Saved the run. Score it with: tfrl evaluate {run_dir}")
+        agent.report.plot(s.run_dir / "model_report.png")
+    print(f"Saved the run. Score it with: tfrl evaluate {s.run_dir}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tfrl
-from tfrl.cli.script import filled, run_script
+from tfrl.cli.script import RunSettings, filled, run_script, train_as
 
 DEFAULTS: dict[str, Any] = {
     "steps": 5000,
@@ -38,7 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(RunSettings):
     """Control an environment from its frames alone, by planning in a VAE's latent space.
 
     The same command on the same folder resumes the run, and a larger --steps trains on. A setting
@@ -49,11 +49,6 @@ class Settings:
     """A Gymnasium id, or module:Id. It must render rgb_array frames, or observe pictures."""
     steps: int | None = None
     """Environment steps in all."""
-    seed: int = 0
-    run_dir: Path | None = None
-    """Default: runs/pixel_mpc-ENV-SEED."""
-    max_path_length: int | None = None
-    """Steps after which an episode is cut. Default: the environment's limit, or 1000."""
 
     img_size: tuple[int, int] = (32, 32)
     """The height and width that frames are resized to."""
@@ -163,16 +158,7 @@ def main(settings: Settings) -> None:
         s: Any = filled(settings, "pixel_mpc", env_id, DEFAULTS | PRESETS.get(env_id, {}))
         env = tfrl.ImgWrapperEnv(inner, img_size=(*s.img_size, s.channels), time_steps=s.time_steps)
         agent = build_agent(s, env)
-        recorded = {k: v for k, v in dataclasses.asdict(s).items() if k not in ("steps", "run_dir")}
-        tfrl.train(
-            agent,
-            env,
-            s.steps,
-            s.run_dir,
-            seed=s.seed,
-            max_path_length=s.max_path_length,
-            settings=recorded,
-        )
+        train_as(s, agent, env)
         with tfrl.Sampler(env, None, 1, 1, seed=s.seed) as sampler:
             frames = [sampler.step(random=True).next_observations[0] for _ in range(32)]
     sheets.draw_vae(agent.policy.vae, np.stack(frames)[..., : s.channels], s.run_dir)

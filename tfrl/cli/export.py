@@ -1,38 +1,50 @@
-"""`tfrl export`: finding the encoder in what a user has stored."""
+"""`tfrl export`: finding the network in what a user has stored."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
 import tfrl
-from tfrl.errors import InputError, brief
+from tfrl.envs import raw
+from tfrl.errors import InputError
 from tfrl.serializable import recipe
 from tfrl.storage import exports
 from tfrl.training import run_folder
+from tfrl.training.contents import policy_in
 
 
 def export(path: Path, kind: str, out: Path) -> None:
-    """Write the encoder of a run folder, a snapshot or a `.keras` file."""
+    """Write the policy or the encoder of a run folder or a snapshot, or a `.keras` file."""
     exports.check(kind, out)
     source = run_folder.snapshot_at(path)
     if out.resolve() == source.resolve():
         raise InputError(f"--out would overwrite {source}: give another path")
     if source.suffix == ".keras" and source.is_file():
-        import keras
+        from tfrl.models import backbones
 
-        try:
-            encoder = keras.saving.load_model(source)
-        except Exception as error:
-            raise InputError(f"{source} is not a Keras model ({brief(error)})") from None
-    elif len(found := _vaes_in(tfrl.load(source))) == 1:
-        encoder = next(iter(found.values())).encoder
+        exports.write(backbones.from_file(source), kind, out)
     else:
+        exports.write(_network_in(source), kind, out)
+
+
+def _network_in(source: Path) -> Any:
+    saved = tfrl.load(source)
+    if hasattr(policy := policy_in(saved), "_exported"):
+        if raw.hides_observations(policy._env):
+            warnings.warn(
+                "the network takes observations as NormalizedEnv shows them: standardise yours by "
+                "the obs_mean and obs_var in the policy's env_statistics",
+                stacklevel=1,
+            )
+        return policy._exported()
+    if len(found := _vaes_in(saved)) != 1:
         raise InputError(
-            f"{source} holds {len(found) or 'no'} VAEs, and so no single encoder to export: give a "
-            "run of vae or pixel_mpc, or a snapshot with one VAE"
+            f"{source} holds {len(found) or 'no'} VAEs and no policy network, and so nothing "
+            "single to export: give a run of vae, of pixel_mpc or of a model-free agent"
         )
-    exports.write(encoder, kind, out)
+    return next(iter(found.values())).encoder
 
 
 def _vaes_in(saved: Any) -> dict[int, Any]:

@@ -51,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     info.add_argument("path", help="a run folder or a snapshot")
     info.set_defaults(run=_info)
 
-    export = commands.add_parser("export", help="write an encoder that opens without tfrl")
+    export = commands.add_parser("export", help="write a policy or an encoder that opens without tfrl")
     export.add_argument("path", type=Path, help="a run folder, a snapshot or encoder.keras")
     export.add_argument("--format", required=True, choices=("keras", "savedmodel", "onnx"))
     export.add_argument("--out", required=True, type=Path, metavar="F")
@@ -70,16 +70,15 @@ def _evaluate(options: argparse.Namespace) -> None:
     from tfrl import checks
     from tfrl.envs import rendering
     from tfrl.training import run_folder
+    from tfrl.training.contents import policy_in
 
     checks.integers(1, episodes=options.episodes)
     rendering.prefer_offscreen()
     folder = run_folder.RunFolder(options.path)
     config = folder.read_config() if folder.path.is_dir() else {}
     with contextlib.redirect_stdout(sys.stderr):  # Some environments print.
-        saved = tfrl.load(run_folder.snapshot_at(options.path))
-        saved = saved.get("agent", saved) if isinstance(saved, dict) else saved
         result = tfrl.evaluate(
-            saved.policy if isinstance(saved, tfrl.Sampler) else saved,
+            policy_in(tfrl.load(run_folder.snapshot_at(options.path))),
             options.env,
             options.episodes,
             seed=options.seed,

@@ -48,3 +48,4 @@ def run(
         own = {name: getattr(settings, name) for name in names}
         own |= {name: path for name in ("backbone", "model") if (path := vars(settings).get(name))}
         train_as(settings, agent_type(env, seed=settings.seed, **own), env, hooks, script=script)
+    print(f"Saved the run. Score it with: tfrl evaluate {settings.run_dir}")

@@ -28,7 +28,7 @@ class RunSettings:
 
     env: str
     """A Gymnasium id, or module:Id."""
-    steps: int
+    steps: int | None
     """Environment steps in all."""
     seed: int = 0
     run_dir: Path | None = None
@@ -55,9 +55,7 @@ def train_as(
     recorded |= dataclasses.asdict(settings)
     steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
     options = {name: recorded.pop(name) for name in _OF_TRAINING if name in recorded}
-    rows = tfrl.train(agent, env, steps, run_dir, settings=recorded, _hooks=hooks, **options)
-    print(f"Saved the run. Score it with: tfrl evaluate {run_dir}")
-    return rows
+    return tfrl.train(agent, env, steps, run_dir, settings=recorded, _hooks=hooks, **options)
 
 
 @contextlib.contextmanager

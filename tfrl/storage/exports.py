@@ -35,9 +35,10 @@ def write(model: Any, kind: str, path: str | os.PathLike[str]) -> None:
         return
     import tensorflow as tf
 
-    (source,) = model.inputs
-    signature = [tf.TensorSpec(source.shape, tf.float32, source.name)]
-    model(np.zeros((1, *source.shape[1:]), np.float32))  # Keras exports only what it has called.
+    specs = [tf.TensorSpec(source.shape, tf.float32, source.name) for source in model.inputs]
+    zeros = [np.zeros((1, *spec.shape[1:]), np.float32) for spec in specs]
+    signature = specs if len(specs) == 1 else [specs]
+    model(zeros[0] if len(zeros) == 1 else zeros)  # Keras exports only what it has called.
     if kind == "onnx":
         with replacing(path) as partial, contextlib.redirect_stdout(io.StringIO()):
             model.export(str(partial), "onnx", verbose=False, input_signature=signature)

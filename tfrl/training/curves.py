@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,14 @@ def summarise(runs: Sequence[Sequence[tuple[float, float]]]) -> tuple[np.ndarray
     start, end = min(run[0][0] for run in runs), min(run[-1][0] for run in runs)
     steps = np.linspace(start, end, _POINTS)
     returns = np.array([np.interp(steps, *np.transpose(run)) for run in runs])
-    picks = np.random.default_rng(0).integers(len(runs), size=(_RESAMPLES, len(runs)))
-    low, high = np.percentile(returns[picks].mean(axis=1), [2.5, 97.5], axis=0)
-    return steps, returns.mean(axis=0), low, high
+    return steps, *bootstrapped(returns, np.mean)
+
+
+def bootstrapped(returns: np.ndarray, statistic: Callable[..., Any]) -> tuple[np.ndarray, ...]:
+    """A statistic over the runs in `[runs, steps]`, and the two ends of its 95% interval."""
+    picks = np.random.default_rng(0).integers(len(returns), size=(_RESAMPLES, len(returns)))
+    low, high = np.percentile(statistic(returns[picks], axis=1), [2.5, 97.5], axis=0)
+    return statistic(returns, axis=0), low, high
 
 
 def _without_seeds(config: Any) -> Any:

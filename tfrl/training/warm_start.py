@@ -5,11 +5,10 @@ from typing import Any
 
 from tfrl import snapshots
 from tfrl.errors import InputError
-from tfrl.sampling.sampler import Sampler
 from tfrl.serializable import Serializable, assign
+from tfrl.training.contents import actor_in, policy_in
 from tfrl.training.run_folder import RunFolder, snapshot_at
 from tfrl.training.settings import describe, differences
-from tfrl.types import Agent
 
 _MEANINGS = ("activation", "head", "hidden_sizes")  # Weights of the same shape may differ in these.
 
@@ -18,9 +17,7 @@ def take_weights(agent: Any, path: str | os.PathLike[str]) -> None:
     """Those of the policy, and the critics too if `path` has an agent of the same class."""
     folder = RunFolder(path)
     saved = snapshots.load(folder.checkpoint if folder.checkpoint.exists() else snapshot_at(path))
-    saved = saved.get("agent", saved) if isinstance(saved, dict) else saved
-    saved = saved.policy if isinstance(saved, Sampler) else saved
-    policy = saved.policy if isinstance(saved, Agent) else saved
+    saved, policy = actor_in(saved), policy_in(saved)
     try:
         if not isinstance(agent, Serializable) or type(policy) is not type(agent.policy):
             ours = type(agent.policy).__name__

@@ -1,0 +1,44 @@
+"""Stable-Baselines3 and SBX on the model-free workloads. `agents.py` runs this in their own venv.
+
+Each line `LIBRARY/WORKLOAD SECONDS` is answered by a JSON list of milliseconds for each call.
+"""
+
+import contextlib
+import functools
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from agent_workloads import RANDOM_STEPS, WORKLOADS
+from workloads import time_calls
+
+
+@functools.cache
+def trainer(name: str) -> Callable[[], Any]:
+    """A function that trains on for the workload's steps."""
+    library, _, workload = name.partition("/")
+    work = WORKLOADS[workload]
+    if library == "SB3":
+        import stable_baselines3 as module
+        import torch
+
+        activation: Any = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[work.activation]
+    else:
+        import flax.linen
+        import sbx as module  # type: ignore[no-redef]
+
+        activation = getattr(flax.linen, work.activation)
+    network = {"net_arch": [work.width] * 2, "activation_fn": activation}
+    agent_type = getattr(module, workload.partition("-")[0])
+    agent = agent_type("MlpPolicy", work.env, policy_kwargs=network, seed=0, **work.theirs)
+    agent.learn(RANDOM_STEPS)
+    return functools.partial(agent.learn, work.steps, reset_num_timesteps=False)
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        asked, seconds = line.split()
+        with contextlib.redirect_stdout(sys.stderr):
+            times = time_calls(trainer(asked), float(seconds))
+        print(json.dumps(times), flush=True)

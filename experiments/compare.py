@@ -1,0 +1,90 @@
+"""Train several agents over several seeds, and draw one figure."""
+
+import concurrent.futures
+import dataclasses
+import re
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+from tfrl import checks
+from tfrl.cli.pool import CommandPool
+from tfrl.cli.script import run_script
+from tfrl.errors import InputError
+
+SCRIPTS = ("mpc", "pixel_mpc", "dqn", "ddpg", "sac", "ppo", "reinforce", "rl2", "babyai")
+# Budgets by environment and script, where the script's own default is not the one to use.
+STEPS = {"Pendulum-v1": {"mpc": 2000, "ppo": 200_000}}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Compare agents by the interquartile mean of their returns, with bootstrap intervals.
+
+    Each run has a folder of its own. The same command resumes them, and only draws if all are done.
+    """
+
+    agents: tuple[str, ...] = ("mpc", "sac", "ppo")
+    """Scripts, each with any flags of its own in quotes: dqn "dqn --no-double"."""
+    env: str = "Pendulum-v1"
+    """A Gymnasium id, or module:Id."""
+    steps: int | None = None
+    """Environment steps in each run. Default: a budget for each script."""
+    seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
+    seed: int = 0
+    """Added to each of --seeds."""
+    run_dir: Path | None = None
+    """Gets compare.png, compare.csv and the runs. Default: runs/compare-ENV."""
+    jobs: int | None = None
+    """Runs at a time. Default: one for each core."""
+
+
+def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
+    """For each agent, the arguments of `tfrl train` by run folder."""
+    found: dict[str, dict[Path, list[object]]] = {}
+    for agent in s.agents:
+        try:
+            script, *flags = shlex.split(agent)
+        except ValueError:
+            raise InputError(f"{agent!r} is not a script's name followed by flags") from None
+        checks.choice("each of --agents", script, SCRIPTS)
+        if any(re.match(r"--(seed|run[-_]dir)(=|$)", flag) for flag in flags):
+            raise InputError(f"compare gives each run its seed and folder: drop them from {agent!r}")
+        steps = STEPS.get(s.env, {}).get(script) if s.steps is None else s.steps
+        words = [script, "--env", s.env, *([] if steps is None else ["--steps", steps]), *flags]
+        name = re.sub(r"[^\w.]+", "-", agent)
+        folders = {root / f"{name}-{s.seed + seed}": s.seed + seed for seed in s.seeds}
+        found[agent] = {f: [*words, "--seed", n, "--run-dir", f] for f, n in folders.items()}
+    if not 0 < len({f for runs in found.values() for f in runs}) == len(s.agents) * len(s.seeds):
+        raise InputError("give at least one of --agents and of --seeds, and none of them twice")
+    return found
+
+
+def main(settings: Settings) -> None:
+    """Train all runs, then draw."""
+    from tfrl.envs.make import make
+    from tfrl.training import comparison
+
+    checks.integers(1, jobs=1 if settings.jobs is None else settings.jobs)
+    make(settings.env).close()
+    root = settings.run_dir or Path("runs", f"compare-{settings.env.replace('/', '-')}")
+    groups = commands(settings, root)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop the runs too.
+    try:
+        with CommandPool(settings.jobs) as pool:
+            # By seed first, so that a wrong flag of any agent shows early.
+            runs = zip(*(group.items() for group in groups.values()), strict=True)
+            jobs = {pool.submit(pool.tfrl, "train", *words): f for row in runs for f, words in row}
+            for count, job in enumerate(concurrent.futures.as_completed(jobs), 1):
+                job.result()
+                print(f"{count} of {len(jobs)} done: {jobs[job]}", file=sys.stderr)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    folders = {agent: list(group) for agent, group in groups.items()}
+    comparison.draw(folders, settings.env, root / "compare.png", root / "compare.csv")
+    print(f"Wrote {root / 'compare.png'}")
+
+
+if __name__ == "__main__":
+    run_script(Settings, main)
