@@ -27,8 +27,12 @@ _PLAIN_DQN = {"double": False, "n_step": 1, "huber": True, "target": "hard", "ta
 
 def _dqn(updates: int) -> Workload:
     """One update for each four steps, taken `updates` at a time."""
-    theirs = {"train_freq": 4 * updates, "gradient_steps": updates, "target_update_interval": 10_000}
-    ours = {"update_every": 4 * updates, "updates": updates, "decay_steps": None, **_PLAIN_DQN}
+    theirs = {
+        "train_freq": 4 * updates,
+        "gradient_steps": updates,
+        "target_update_interval": 10_000,
+    }
+    ours = {"update_every": 4 * updates, "updates": updates, "decay_steps": 0, **_PLAIN_DQN}
     return Workload(
         "CartPole-v1", 2048, 64, "relu", _DQN | _THEIR_START | theirs, _DQN | _OUR_START | ours
     )

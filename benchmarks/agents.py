@@ -31,7 +31,9 @@ def main() -> None:
             first, *times = turns.compare([f"SB3/{name}", f"SBX/{name}"], call, peer, options)
             rates = [1e3 * work.steps / ms for ms in times]
             cells = " | ".join(f"{rate:,.0f}" for rate in rates)
-            print(f"| {name} | {cells} | {rates[0] / max(rates[1:]):.2f} | {first:.1f} |", flush=True)
+            print(
+                f"| {name} | {cells} | {rates[0] / max(rates[1:]):.2f} | {first:.1f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

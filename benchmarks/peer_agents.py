@@ -26,7 +26,7 @@ def trainer(name: str) -> Callable[[], Any]:
         activation: Any = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh}[work.activation]
     else:
         import flax.linen
-        import sbx as module  # type: ignore[no-redef]
+        import sbx as module
 
         activation = getattr(flax.linen, work.activation)
     network = {"net_arch": [work.width] * 2, "activation_fn": activation}

@@ -13,9 +13,13 @@ from tfrl.cli.pool import CommandPool
 class Runs(CommandPool):
     """Training and scoring are separate processes. Runs resume, so a benchmark can be restarted."""
 
-    def score(self, command: str, seed: int, folder: Path, episodes: int) -> float:
-        """Train with `command`, which is a script's name and flags; then the mean return."""
+    def train(self, command: str, seed: int, folder: Path) -> None:
+        """`command` is a script's name and flags."""
         self.tfrl("train", *command.split(), "--seed", seed, "--run-dir", folder)
+
+    def score(self, command: str, seed: int, folder: Path, episodes: int) -> float:
+        """Train; then the mean return."""
+        self.train(command, seed, folder)
         result = self.tfrl("evaluate", folder, "--episodes", episodes, "--seed", seed, "--json")
         return json.loads(result)["mean_return"]
 

@@ -21,7 +21,7 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
 
     env: str = LADDER
     """The ladder of --levels, or the id of a single level."""
-    steps: int = 300_000
+    steps: int = 200_000
     """Environment steps in all."""
     levels: tuple[str, ...] | None = None
     """The ids of the ladder, easiest first. Default: BabyAI's first five."""
@@ -52,15 +52,10 @@ def main(settings: Settings) -> None:
     if settings.levels and settings.env != LADDER:
         raise InputError("--env names a single level and --levels several: give one of them")
     levels = settings.levels if settings.env == LADDER else (settings.env,)
-    model_free.run(
-        settings,
-        "babyai",
-        tfrl.PPO,
-        hooks=[Promotion(settings.advance_at, settings.advance_episodes)],
-        env_id=LADDER,
-        shuffle_missions=settings.shuffle_missions,
-        **({"levels": levels} if levels else {}),
-    )
+    chosen = {"levels": levels} if levels else {}
+    env = model_free.make(LADDER, shuffle_missions=settings.shuffle_missions, **chosen)
+    promotion = Promotion(settings.advance_at, settings.advance_episodes)
+    model_free.run(settings, "babyai", tfrl.PPO, env, [promotion])
 
 
 if __name__ == "__main__":

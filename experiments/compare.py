@@ -50,7 +50,9 @@ def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
             raise InputError(f"{agent!r} is not a script's name followed by flags") from None
         checks.choice("each of --agents", script, SCRIPTS)
         if any(re.match(r"--(seed|run[-_]dir)(=|$)", flag) for flag in flags):
-            raise InputError(f"compare gives each run its seed and folder: drop them from {agent!r}")
+            raise InputError(
+                f"compare gives each run its seed and folder: drop them from {agent!r}"
+            )
         steps = STEPS.get(s.env, {}).get(script) if s.steps is None else s.steps
         words = [script, "--env", s.env, *([] if steps is None else ["--steps", steps]), *flags]
         name = re.sub(r"[^\w.]+", "-", agent)

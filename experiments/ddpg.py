@@ -23,7 +23,7 @@ class Settings(DDPGSettings, model_free.ModelFreeRun):
 
 def main(settings: Settings) -> None:
     """Train."""
-    model_free.run(settings, "ddpg", tfrl.DDPG)
+    model_free.run(settings, "ddpg", tfrl.DDPG, model_free.make(settings.env))
 
 
 if __name__ == "__main__":

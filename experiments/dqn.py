@@ -22,11 +22,15 @@ class Settings(DQNSettings, model_free.ModelFreeRun):
     """Environment steps in all."""
     model: Path | None = None
     """A .keras model from an observation to action values, in place of the built-in network."""
+    n_step: int | None = None  # type: ignore[assignment]
+    """Rewards that are summed before a target bootstraps. Default: 5, or 1 for a team."""
 
 
 def main(settings: Settings) -> None:
-    """Train."""
-    model_free.run(settings, "dqn", tfrl.DQN)
+    """Train a DQN, or a team where the environment has `action_counts`, as tfrl/Routing-v0 does."""
+    env = model_free.make(settings.env)
+    agent_type = tfrl.DQNTeam if env.has_wrapper_attr("action_counts") else tfrl.DQN
+    model_free.run(settings, "dqn", agent_type, env)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
 
 def main(settings: Settings) -> None:
     """Train."""
-    model_free.run(settings, "ppo", tfrl.PPO)
+    model_free.run(settings, "ppo", tfrl.PPO, model_free.make(settings.env))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ class Settings(REINFORCESettings, model_free.ModelFreeRun):
 
 def main(settings: Settings) -> None:
     """Train."""
-    model_free.run(settings, "reinforce", tfrl.REINFORCE)
+    model_free.run(settings, "reinforce", tfrl.REINFORCE, model_free.make(settings.env))
 
 
 if __name__ == "__main__":

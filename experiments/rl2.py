@@ -1,7 +1,6 @@
 """RL²: recurrent PPO that learns to learn a task within a trial."""
 
 import dataclasses
-from typing import Any
 
 import tfrl
 from tfrl.agents.settings import PPOSettings
@@ -35,15 +34,13 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
 
 def main(settings: Settings) -> None:
     """Train."""
-    
-    def in_trials(env: Any) -> Any:
-        import gymnasium as gym
+    import gymnasium as gym
 
-        if len(env.observation_space.shape or ()) != 1:
-            env = gym.wrappers.FlattenObservation(env)
-        return tfrl.Trials(tfrl.RL2Env(env, normalization_scale=1.0), settings.episodes_per_trial)
-
-    model_free.run(settings, "rl2", tfrl.PPO, in_trials)
+    env = model_free.make(settings.env)
+    if len(env.observation_space.shape or ()) != 1 and env.observation_space.is_np_flattenable:
+        env = gym.wrappers.FlattenObservation(env)
+    env = tfrl.Trials(tfrl.RL2Env(env, normalization_scale=1.0), settings.episodes_per_trial)
+    model_free.run(settings, "rl2", tfrl.PPO, env)
 
 
 if __name__ == "__main__":

@@ -3,27 +3,50 @@
 import dataclasses
 
 import tfrl
-from tfrl.agents.settings import SACSettings
+from tfrl.agents.settings import SoftSettings
 from tfrl.cli import model_free
 from tfrl.cli.script import run_script
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(SACSettings, model_free.ModelFreeRun):
-    """Learn a policy that keeps its entropy up.
+class Settings(SoftSettings, model_free.ModelFreeRun):
+    """Learn a policy that keeps its entropy up: SAC for a Box of actions, or discrete SAC.
 
-    The same command on the same folder resumes the run, and a larger --steps trains on.
+    The same command on the same folder resumes the run, and a larger --steps trains on. A setting
+    left at None takes the default of that agent, which config.json records.
     """
 
     env: str = "Pendulum-v1"
     """A Gymnasium id, or module:Id."""
     steps: int = 20_000
     """Environment steps in all."""
+    learning_rate: float | None = None  # type: ignore[assignment]
+    decay_steps: int | None = None  # type: ignore[assignment]
+    """If not 0, the steps over which learning rates fall to decay_to of their start."""
+    update_every: int | None = None  # type: ignore[assignment]
+    """Environment steps between rounds of updates."""
+    n_step: int | None = None  # type: ignore[assignment]
+    """Rewards that are summed before a target bootstraps."""
+    tau: float | None = None  # type: ignore[assignment]
+    """The share of the way that a target moves after each update."""
+
+    noise_sigma: float | None = None
+    """For a Box: the size of a step of Ornstein-Uhlenbeck noise that is added to the actions."""
+    noise_theta: float | None = None
+    """For a Box: that noise's pull towards zero."""
+    target_entropy: float | None = None
+    """For a Box. Default: minus the size of an action."""
+    entropy_share: float | None = None
+    """For a Discrete: the target entropy, as a share of that of uniform actions."""
 
 
 def main(settings: Settings) -> None:
     """Train."""
-    model_free.run(settings, "sac", tfrl.SAC)
+    import gymnasium as gym
+
+    env = model_free.make(settings.env)
+    discrete = isinstance(env.action_space, gym.spaces.Discrete)
+    model_free.run(settings, "sac", tfrl.DiscreteSAC if discrete else tfrl.SAC, env)
 
 
 if __name__ == "__main__":

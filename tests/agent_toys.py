@@ -79,5 +79,3 @@ class Cue(gym.Env):
 
 def train(agent, env, steps, run_dir=None, **options):
     return tfrl.train(agent, env, steps, run_dir, progress=False, **options)
-
-

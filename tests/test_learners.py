@@ -11,7 +11,7 @@ from tfrl.replay.buffer import Batch
 RATE, TAU = 0.1, 0.25
 PLAIN = {
     **{"hidden_sizes": (3,), "activation": "tanh", "optimizer": "sgd", "learning_rate": RATE},
-    **{"max_grad_norm": None, "decay_steps": None, "seed": 0},
+    **{"max_grad_norm": None, "decay_steps": 0, "seed": 0},
 }
 BOX = gym.spaces.Box(-1, 1, (3,))
 RNG = np.random.default_rng(0)
@@ -97,7 +97,9 @@ def test_ddpg():
 
     next_actions = np.tanh(actor(old["target policy"], NEXT_OBS))
     y = REWARDS + DISCOUNTS * q(old["target critic"], NEXT_OBS, next_actions)[:, 0]
-    critic = descended(lambda w: np.mean(WEIGHTS * (q(w, OBS, VECTORS)[:, 0] - y) ** 2), old["critic"])
+    critic = descended(
+        lambda w: np.mean(WEIGHTS * (q(w, OBS, VECTORS)[:, 0] - y) ** 2), old["critic"]
+    )
     policy = descended(lambda w: -q(critic, OBS, np.tanh(actor(w, OBS))).mean(), old["policy"])
 
     update(agent, VECTORS)
@@ -112,7 +114,10 @@ def test_soft_actor_critic(discrete):
     agent_type, env = (tfrl.DiscreteSAC, Spaces()) if discrete else (tfrl.SAC, Spaces(actions=BOX))
     agent = agent_type(env, tau=TAU, temperature=0.3, **PLAIN)
     old, learner = scrambled(agent), agent._learner
-    actor, towers = forward(agent, "policy", "policy"), [forward(agent, "critic", f"q{i}") for i in (0, 1)]
+    actor, towers = (
+        forward(agent, "policy", "policy"),
+        [forward(agent, "critic", f"q{i}") for i in (0, 1)],
+    )
     now, then = np.random.default_rng(7).standard_normal((4, 2, 3), np.float32).swapaxes(0, 1)
 
     def soft(policy, critic, obs, noise):
@@ -125,7 +130,9 @@ def test_soft_actor_critic(discrete):
             mean, log_std = np.split(actor(policy, obs), 2, axis=1)
             log_std = log_std.clip(-20, 2)
             actions = np.tanh(mean + np.exp(log_std) * noise)
-            entropy = (noise**2 / 2 + log_std + np.log(np.sqrt(2 * np.pi) * (1 - actions**2))).sum(1)
+            entropy = (noise**2 / 2 + log_std + np.log(np.sqrt(2 * np.pi) * (1 - actions**2))).sum(
+                1
+            )
             values = np.minimum(*(q(critic, obs, actions)[:, 0] for q in towers))
         return values + 0.3 * entropy, entropy.mean()
 
@@ -151,7 +158,9 @@ def test_the_temperature_moves_against_the_surplus_of_entropy(share, sign):
     scrambled(agent)
     update(agent, INDICES)
     # Adam's first step is its learning rate.
-    assert agent.get_param_values()["log_temperature/weights"] == pytest.approx(sign * RATE, abs=1e-3)
+    assert agent.get_param_values()["log_temperature/weights"] == pytest.approx(
+        sign * RATE, abs=1e-3
+    )
 
 
 def test_many_updates_in_one_call_equal_as_many_calls():

@@ -46,19 +46,19 @@ __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
     from tfrl.agents.actor_critic import DDPG as DDPG
-    from tfrl.agents.dqn import DQN as DQN
-    from tfrl.agents.team import DQNTeam as DQNTeam
+    from tfrl.agents.actor_critic import SAC as SAC
     from tfrl.agents.actor_critic import DiscreteSAC as DiscreteSAC
+    from tfrl.agents.dqn import DQN as DQN
+    from tfrl.agents.mpc import MPCAgent as MPCAgent
     from tfrl.agents.on_policy import PPO as PPO
     from tfrl.agents.on_policy import REINFORCE as REINFORCE
-    from tfrl.agents.actor_critic import SAC as SAC
-    from tfrl.envs.trials import Trials as Trials
-    from tfrl.agents.mpc import MPCAgent as MPCAgent
     from tfrl.agents.pixel_mpc import PixelMPCAgent as PixelMPCAgent
+    from tfrl.agents.team import DQNTeam as DQNTeam
     from tfrl.envs.curriculum import Curriculum as Curriculum
     from tfrl.envs.frames import ImgWrapperEnv as ImgWrapperEnv
     from tfrl.envs.normalized import NormalizedEnv as NormalizedEnv
     from tfrl.envs.rl2 import RL2Env as RL2Env
+    from tfrl.envs.trials import Trials as Trials
     from tfrl.envs.wrappers import ForwardVelocity as ForwardVelocity
     from tfrl.models.ensemble import DynamicsEnsemble as DynamicsEnsemble
     from tfrl.models.mlp import MLPDynamics as MLPDynamics

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfrl import checks, schedules
 from tfrl.agents.settings import AgentSettings
+from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import UnitActions, space_name
 from tfrl.errors import InputError
@@ -81,7 +82,7 @@ class ModelFreeAgent(Serializable, abc.ABC):
         self._steps += len(rewards)
         self._episodes += len(step.paths)
         for path in step.paths if self._config.winning_score else ():
-            total = float(path.get("raw_rewards", path["rewards"]).sum())
+            total = float(raw.steady(path)["rewards"].sum())
             self._scores = [*self._scores, total][-_SCORED_EPISODES:]
 
     def get_params(self) -> dict[str, Any]:

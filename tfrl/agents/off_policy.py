@@ -19,6 +19,7 @@ class OffPolicyAgent(ModelFreeAgent):
     """A subclass builds a learner, and may explore in a way of its own."""
 
     _learner: ReplayLearner
+    _updated_at: int
 
     def initial_state(self, n: int) -> PolicyState:
         return {}
@@ -40,7 +41,9 @@ class OffPolicyAgent(ModelFreeAgent):
         rounds = schedules.is_due(config.update_every, since, self._steps)
         if rounds < 1 or not len(self._replay):
             return {}
-        batches, places = self._replay.sample((rounds * config.updates, config.batch_size), self._rng)
+        batches, places = self._replay.sample(
+            (rounds * config.updates, config.batch_size), self._rng
+        )
         for transform in self._transforms:
             batches = transform(batches)
         metrics, errors = self._learner.update(batches, self._rng, self._rate_share())

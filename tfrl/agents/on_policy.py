@@ -28,6 +28,7 @@ class OnPolicyAgent(ModelFreeAgent):
 
     _serves = ("Discrete", "bounded", "unbounded")
     _learner: PolicyGradientLearner
+    _acted: dict[str, Any]  # What `act` last saw and drew, for `observe`.
 
     def initial_state(self, n: int) -> PolicyState:
         return self._policy.initial_state(n)
@@ -84,7 +85,7 @@ class OnPolicyAgent(ModelFreeAgent):
     def _build(self) -> None:
         self._learner = PolicyGradientLearner(self._config, self._policy._network, self._head)
         self._rollout = Rollout()
-        self._acted: dict[str, Any] = {}
+        self._acted = {}
         self._squares = (0.0, 0)  # The sum of squared returns, and their number.
 
     def _store(self, step: Step, rewards: np.ndarray) -> None:
@@ -107,10 +108,14 @@ class OnPolicyAgent(ModelFreeAgent):
         sums = returns.discounted_sums(steps.rewards, ended, config.discount)
         if config.critic:
             used = np.ones_like(ended)
-            rewards = steps.rewards / self._spread(sums) if config.normalize_rewards else steps.rewards
+            rewards = (
+                steps.rewards / self._spread(sums) if config.normalize_rewards else steps.rewards
+            )
             next_values = self._learner.score(steps.next_obs, steps.actions)[1]
             factors = (config.discount, config.gae_lambda)
-            gains = returns.advantages(rewards, values, next_values, steps.terminated, ended, *factors)
+            gains = returns.advantages(
+                rewards, values, next_values, steps.terminated, ended, *factors
+            )
         else:
             used = np.logical_or.accumulate(ended[::-1])[::-1]  # Those whose episode has ended.
             gains = sums if config.reward_to_go else returns.from_episode_start(sums, ended)

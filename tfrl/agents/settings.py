@@ -13,11 +13,10 @@ from typing import Any, ClassVar, Literal, Self
 from tfrl import checks
 from tfrl.errors import InputError
 
-_settings = dataclasses.dataclass(frozen=True, kw_only=True)
 _SHARES = ("discount", "gae_lambda", "epsilon_start", "epsilon_end", "priority_beta", "decay_to")
 _MAY_BE_ZERO = (
     *("random_steps", "memory_size", "weight_decay", "entropy_weight", "value_weight"),
-    *("temperature", "noise_sigma", "priority_alpha"),
+    *("temperature", "noise_sigma", "priority_alpha", "decay_steps"),
 )
 # The low end, the high end and the brackets. Any other number must be above zero.
 _RANGES: dict[str, tuple[float, float, str]] = {
@@ -29,7 +28,7 @@ _RANGES: dict[str, tuple[float, float, str]] = {
 }
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class AgentSettings:
     """Those of every model-free agent."""
 
@@ -42,8 +41,8 @@ class AgentSettings:
     discount: float = 0.99
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
     learning_rate: float = 1e-3
-    decay_steps: int | None = None
-    """Environment steps over which learning rates fall in a line, to decay_to of their start."""
+    decay_steps: int = 0
+    """If not 0, the steps over which learning rates fall to decay_to of their start."""
     decay_to: float = 0.05
     winning_score: float | None = None
     """Cut learning rates as the mean of the last 100 returns nears this."""
@@ -57,18 +56,18 @@ class AgentSettings:
         names = [field.name for field in dataclasses.fields(cls)]
         for name in values.keys() - set(names):
             near = difflib.get_close_matches(name, names, 1)
-            hint = f"did you mean {near[0]}?" if near else f"it has {', '.join(names)}"
+            hint = f"did you mean {near[0]}?" if near else f"drop it, or see help(tfrl.{owner})"
             raise InputError(f"{owner} has no setting {name!r}: {hint}")
         return cls(**values)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden_sizes", checks.layer_sizes(self.hidden_sizes))
         for field in dataclasses.fields(self):
-            if field.name in _own_names():
+            if field.name in NAMES:
                 object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplaySettings(AgentSettings):
     """Those of agents that learn from a replay."""
 
@@ -77,9 +76,9 @@ class ReplaySettings(AgentSettings):
     batch_size: int = 128
     random_steps: int = 1000
     """Steps at random before the first update."""
-    update_every: int = 1
+    update_every: int = 8
     """Environment steps between rounds of updates."""
-    updates: int = 1
+    updates: int = 8
     """Updates in each round. They run as one compiled call."""
     n_step: int = 1
     """Rewards that are summed before a target bootstraps."""
@@ -93,17 +92,20 @@ class ReplaySettings(AgentSettings):
     """Steps over which beta rises to 1."""
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class DQNSettings(ReplaySettings):
     """Those of `DQN`."""
 
-    decay_steps: int | None = 100_000
-    """Environment steps over which learning rates fall in a line, to decay_to of their start."""
-    update_every: int = 4
+    discount: float = 0.995
+    learning_rate: float = 2e-3
+    decay_steps: int = 100_000
+    """If not 0, the steps over which learning rates fall to decay_to of their start."""
+    batch_size: int = 64
+    update_every: int = 16
     """Environment steps between rounds of updates."""
-    n_step: int = 3
+    n_step: int = 5
     """Rewards that are summed before a target bootstraps."""
-    tau: float = 0.01
+    tau: float = 0.02
     """The share of the way that a soft target moves after each update."""
     double: bool = True
     """The network picks the next action, and its target values it."""
@@ -122,7 +124,7 @@ class DQNSettings(ReplaySettings):
     """The episodes that halve an inverse epsilon, or the period of a cyclic one."""
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TeamSettings(DQNSettings):
     """Those of each member of a `DQNTeam`."""
 
@@ -135,13 +137,13 @@ class TeamSettings(DQNSettings):
             raise InputError("a team's n_step must be 1, because the next step is another member's")
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class _CriticSettings(ReplaySettings):
     critic_learning_rate: float | None = None
     """Default: learning_rate."""
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class DDPGSettings(_CriticSettings):
     """Those of `DDPG`."""
 
@@ -151,8 +153,10 @@ class DDPGSettings(_CriticSettings):
     """Its pull towards zero. 1 makes it white noise."""
 
 
-@_settings
-class _SoftSettings(_CriticSettings):
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SoftSettings(_CriticSettings):
+    """Those that both kinds of soft actor-critic have."""
+
     temperature: float = 1.0
     """The weight of the policy's entropy; if it is tuned, its first value."""
     tune_temperature: bool = True
@@ -163,8 +167,8 @@ class _SoftSettings(_CriticSettings):
             raise InputError("a temperature of 0 cannot be tuned: turn tune_temperature off")
 
 
-@_settings
-class SACSettings(_SoftSettings, DDPGSettings):
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SACSettings(SoftSettings, DDPGSettings):
     """Those of `SAC`."""
 
     noise_sigma: float = 0.0
@@ -173,17 +177,24 @@ class SACSettings(_SoftSettings, DDPGSettings):
     """Default: minus the size of an action."""
 
 
-@_settings
-class DiscreteSACSettings(_SoftSettings):
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DiscreteSACSettings(SoftSettings):
     """Those of `DiscreteSAC`."""
 
-    update_every: int = 4
+    learning_rate: float = 2e-3
+    decay_steps: int = 100_000
+    """If not 0, the steps over which learning rates fall to decay_to of their start."""
+    update_every: int = 32
     """Environment steps between rounds of updates."""
+    n_step: int = 5
+    """Rewards that are summed before a target bootstraps."""
+    tau: float = 0.02
+    """The share of the way that a target moves after each update."""
     entropy_share: float = 0.7
     """The target entropy, as a share of that of uniform actions."""
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class _GradientSettings(AgentSettings):
     activation: Literal["relu", "tanh", "elu", "swish"] = "tanh"
     max_grad_norm: float | None = 0.5
@@ -195,12 +206,15 @@ class _GradientSettings(AgentSettings):
     """Standardise them over each round."""
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class PPOSettings(_GradientSettings):
     """Those of `PPO`."""
 
     reward_to_go: ClassVar[bool] = True
 
+    discount: float = 0.98
+    decay_steps: int = 200_000
+    """If not 0, the steps over which learning rates fall to decay_to of their start."""
     rollout_steps: int = 1024
     """Steps of all environments together in a round. Without a critic, episodes are finished."""
     batch_size: int = 64
@@ -219,7 +233,7 @@ class PPOSettings(_GradientSettings):
     """Steps that gradients flow back through the memory."""
 
 
-@_settings
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class REINFORCESettings(_GradientSettings):
     """Those of `REINFORCE`."""
 
@@ -230,6 +244,9 @@ class REINFORCESettings(_GradientSettings):
     normalize_rewards: ClassVar[bool] = False
     memory_size: ClassVar[int] = 0
 
+    learning_rate: float = 2e-3
+    decay_steps: int = 300_000
+    """If not 0, the steps over which learning rates fall to decay_to of their start."""
     rollout_steps: int = 1
     """Update when episodes have ended with at least this many steps. 1 means after each."""
     reward_to_go: bool = True
@@ -244,10 +261,12 @@ class REINFORCESettings(_GradientSettings):
             )
 
 
-def _own_names() -> set[str]:
-    """A script's settings derive from these classes, and check their other fields themselves."""
-    kinds = (DQNSettings, SACSettings, DiscreteSACSettings, PPOSettings, REINFORCESettings)
-    return {field.name for kind in kinds for field in dataclasses.fields(kind)}
+# A script's settings derive from these classes, and have further fields.
+NAMES = {
+    field.name
+    for kind in (DQNSettings, SACSettings, DiscreteSACSettings, PPOSettings, REINFORCESettings)
+    for field in dataclasses.fields(kind)
+}
 
 
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
@@ -256,7 +275,9 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     low, high, ends = _RANGES.get(name, (0, math.inf, "()"))
     if typing.get_origin(field.type) is Literal:
         checks.choice(name, value, kinds)
-    elif isinstance(value, tuple) and name == "hidden_sizes" or value is None and type(None) in kinds:
+    elif (isinstance(value, tuple) and name == "hidden_sizes") or (
+        value is None and type(None) in kinds
+    ):
         pass
     elif bool in kinds:
         if value not in (True, False):

@@ -51,7 +51,9 @@ def _parser() -> argparse.ArgumentParser:
     info.add_argument("path", help="a run folder or a snapshot")
     info.set_defaults(run=_info)
 
-    export = commands.add_parser("export", help="write a policy or an encoder that opens without tfrl")
+    export = commands.add_parser(
+        "export", help="write a policy or an encoder that opens without tfrl"
+    )
     export.add_argument("path", type=Path, help="a run folder, a snapshot or encoder.keras")
     export.add_argument("--format", required=True, choices=("keras", "savedmodel", "onnx"))
     export.add_argument("--out", required=True, type=Path, metavar="F")

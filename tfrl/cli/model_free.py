@@ -1,11 +1,12 @@
-"""The flags and the main function that the model-free scripts share."""
+"""The flags and the steps that the model-free scripts share."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tfrl import checks
+from tfrl.agents.settings import NAMES
 from tfrl.cli.script import RunSettings, filled, train_as
 
 
@@ -23,29 +24,25 @@ class ModelFreeRun(RunSettings):
     """A .keras model that encodes pictures, such as a run's encoder.keras."""
 
 
-def run(
-    settings: Any,
-    script: str,
-    agent_type: Any,
-    wrap: Callable[[Any], Any] = lambda env: env,
-    hooks: Sequence[Any] = (),
-    **env_arguments: Any,
-) -> None:
-    """Build an agent from the fields that its class takes, and train it.
+def make(env_id: str, **arguments: Any) -> Any:
+    """The environment. Gymnasium is imported only now, so that --help answers at once."""
+    from tfrl.envs import make as making
 
-    Args:
-        wrap: puts wrappers around the environment.
-        env_arguments: go to the environment; `env_id` replaces the one in `settings`.
-    """
-    from tfrl.envs.make import make, registered_id
+    return making.make(env_id, **arguments)
 
+
+def run(settings: Any, script: str, agent_type: Any, env: Any, hooks: Sequence[Any] = ()) -> None:
+    """Build an agent from `settings`, and train it. A flag left at None takes its default."""
     checks.integers(0, seed=settings.seed)
-    env_id = env_arguments.pop("env_id", settings.env)
-    with wrap(make(env_id, **env_arguments)) as env:
-        task = registered_id(env, env_id) if env_id == settings.env else settings.env
-        settings = filled(settings, script, task, {})
-        names = [field.name for field in dataclasses.fields(agent_type._settings_type)]
-        own = {name: getattr(settings, name) for name in names}
-        own |= {name: path for name in ("backbone", "model") if (path := vars(settings).get(name))}
+    optional = {field.name for field in dataclasses.fields(settings) if field.default is None}
+    fields = dataclasses.fields(agent_type._settings_type)
+    defaults = {field.name: field.default for field in fields if field.name in optional}
+    settings = filled(settings, script, settings.env.rpartition(":")[2], defaults)
+    own = {
+        name: value
+        for name, value in vars(settings).items()
+        if name in (*NAMES, "backbone", "model") and not (value is None and name in optional)
+    }
+    with env:
         train_as(settings, agent_type(env, seed=settings.seed, **own), env, hooks, script=script)
     print(f"Saved the run. Score it with: tfrl evaluate {settings.run_dir}")

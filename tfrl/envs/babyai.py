@@ -27,7 +27,8 @@ class BabyAI(Curriculum):
         **kwargs: Any,
     ) -> None:
         super().__init__("smooth", levels=levels, **kwargs)
-        self._shuffles, self._shown = shuffle_missions, {}
+        self._shuffles = shuffle_missions
+        self._shown: dict[str, str] = {}
         self.mix_levels()
 
     def mix_levels(self) -> None:

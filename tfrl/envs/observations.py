@@ -14,6 +14,7 @@ from tfrl.envs.spaces import space_name
 from tfrl.errors import InputError, brief
 
 WORDS = 269  # Slots that words are hashed to. No two of BabyAI's words share one.
+_CELL_CODES = (11, 6, 3)  # The objects, colours and states of MiniGrid.
 _SMALLEST_PICTURE = 5
 _MOST_CHANNELS = 16  # In a picture whose channels come first.
 
@@ -70,7 +71,8 @@ def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:
         of_minigrid = any(map(_is_mission, space.values()))
         for key in sorted(space.keys(), key=str):
             if of_minigrid and key == "image" and _holds_cells(space[key]):
-                yield Leaf((*path, key), "grid", space[key].shape, np.uint8, (11, 6, 3), (0, 0, 0))
+                shape = space[key].shape or ()
+                yield Leaf((*path, key), "grid", shape, np.uint8, _CELL_CODES, (0, 0, 0))
             else:
                 yield from _leaves(space[key], (*path, key))
     elif isinstance(space, spaces.Tuple):
@@ -81,7 +83,9 @@ def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:
         sizes, start = (tuple(np.ravel(each).tolist()) for each in (counts, space.start))
         yield Leaf(path, "codes", np.shape(counts), np.int32, sizes, start)
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() > 1
+        is_bytes = (
+            isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() > 1
+        )
         axes = _picture_axes(space.shape, is_bytes)
         dtype = np.uint8 if is_bytes else np.float32
         yield Leaf(path, "picture" if axes else "vector", space.shape, dtype, axes=axes)

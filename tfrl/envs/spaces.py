@@ -15,8 +15,8 @@ def observation_size(space: gym.Space) -> int:
     """The length of an observation, which must be a vector."""
     if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
         raise InputError(
-            f"unsupported observation space {space_name(space)}: models need a Box with one axis. Wrap "
-            "the environment in gymnasium.wrappers.FlattenObservation, or in a wrapper that "
+            f"unsupported observation space {space_name(space)}: models need a Box with one axis. "
+            "Wrap the environment in gymnasium.wrappers.FlattenObservation, or in a wrapper that "
             "gives a vector of features"
         )
     return space.shape[0]
@@ -37,8 +37,8 @@ class ActionCoder:
                 )
         else:
             raise InputError(
-                f"unsupported action space {space_name(space)}: wrap the environment so that it takes "
-                "a Box of floats or a Discrete"
+                f"unsupported action space {space_name(space)}: wrap the environment so that it "
+                "takes a Box of floats or a Discrete"
             )
         self.space: Any = space
         self.size = len(self.low)

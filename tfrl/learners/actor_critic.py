@@ -31,7 +31,9 @@ class _ActorCritic(ReplayLearner):
 
         def loss() -> tuple[tf.Tensor, Any]:
             taken = values()
-            errors = [value.td_errors(q, batch.rewards, batch.discounts, next_values) for q in taken]
+            errors = [
+                value.td_errors(q, batch.rewards, batch.discounts, next_values) for q in taken
+            ]
             return tf.reduce_mean(batch.weights * tf.square(errors)), (taken, errors)
 
         total, (taken, errors) = self.descents["critic"].minimize(loss)

@@ -33,7 +33,10 @@ class Descent:
     def __init__(self, weights: Any, learning_rate: float, config: Any, plain: bool = False):
         """A `plain` one is Adam without clipping or decay, whatever `config` says."""
         self.weights, self._rate = weights, float(learning_rate)
-        options = {"global_clipnorm": config.max_grad_norm, "weight_decay": config.weight_decay or None}
+        options = {
+            "global_clipnorm": config.max_grad_norm,
+            "weight_decay": config.weight_decay or None,
+        }
         self.optimizer = _OPTIMIZERS["adam" if plain else config.optimizer](
             learning_rate=self._rate, **({} if plain else options)
         )
@@ -84,7 +87,7 @@ class Learner:
 
     def histograms(self) -> dict[str, np.ndarray]:
         """Each layer's weights and latest gradients."""
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for owner, network in self.networks.items():
             gradients = network.by_layer(self.descents[owner].gradient.numpy())
             for kind, arrays in {"weights": network.arrays(), "gradients": gradients}.items():
@@ -99,7 +102,7 @@ class Learner:
         assign(self._state(), state)
 
     def _state(self) -> dict[str, Any]:
-        named = {}
+        named: dict[str, Any] = {}
         for owner, target in self.targets.items():
             named |= {f"target/{owner}/{name}": value for name, value in target.params.items()}
         for owner, descent in self.descents.items():

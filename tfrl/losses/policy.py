@@ -70,7 +70,9 @@ def surrogate(log_ratios: tf.Tensor, advantages: tf.Tensor, clip: float | None) 
     ratios = tf.exp(tf.minimum(log_ratios, 20.0))
     if clip is None:
         return -ratios * advantages
-    return -tf.minimum(ratios * advantages, tf.clip_by_value(ratios, 1 - clip, 1 + clip) * advantages)
+    return -tf.minimum(
+        ratios * advantages, tf.clip_by_value(ratios, 1 - clip, 1 + clip) * advantages
+    )
 
 
 def _gaussian(outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

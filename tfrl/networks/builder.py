@@ -112,15 +112,24 @@ class Builder:
             x = ops.transpose(x, (0, *(axis + 1 for axis in leaf.axes)))
             x = ops.reshape(x, (-1, height, width, channels))
         each = _channels_of(backbone) or channels // cameras
-        if not each or channels % each or channels % cameras or cameras not in (1, channels // each):
+        if (
+            not each
+            or channels % each
+            or channels % cameras
+            or cameras not in (1, channels // each)
+        ):
             raise InputError(
                 f"the pictures have {channels} channels, which do not make views of {each} for "
                 f"{cameras} camera(s): change cameras, or give a backbone that takes one view"
             )
-        views = [x[..., at : at + each] for at in range(0, channels, each)] if each < channels else [x]
+        views = (
+            [x[..., at : at + each] for at in range(0, channels, each)] if each < channels else [x]
+        )
         if backbone is not None:
             return [_flat(self._users("backbone", backbone, view)) for view in views]
-        return [self._convolve(view * leaf.scale, f"picture_{height}_{width}_{each}") for view in views]
+        return [
+            self._convolve(view * leaf.scale, f"picture_{height}_{width}_{each}") for view in views
+        ]
 
     def _convolve(self, x: Any, name: str) -> Any:
         """Halve the picture until it has at most 8 rows and columns; a small one keeps its size."""
@@ -143,7 +152,9 @@ class Builder:
     def _grid(self, leaf: Any, x: Any, text: Any) -> Any:
         """Each cell alone, scaled and shifted by the text (FiLM, Perez et al. 2018)."""
         wide, narrow = _CELL_WIDTHS
-        x = self.dense(_one_hot(leaf, ops.reshape(x, (-1, math.prod(leaf.shape[:2]), 3))), wide, "cells")
+        x = self.dense(
+            _one_hot(leaf, ops.reshape(x, (-1, math.prod(leaf.shape[:2]), 3))), wide, "cells"
+        )
         film = ops.expand_dims(self.dense(text, 2 * wide, "film", gain=1.0), 1)
         x = ops.relu(x * (1 + film[..., :wide]) + film[..., wide:])
         return _flat(self.dense(x, narrow, "cell_features"))

@@ -39,7 +39,9 @@ class Replay:
         selector: Uniform,
     ) -> None:
         self._writer, self.selector, self._leaves = writer, selector, range(len(leaves))
-        self._frames = {i: FrameStore(x.shape, x.dtype, x.axes) for i, x in enumerate(leaves) if x.axes}
+        self._frames = {
+            i: FrameStore(x.shape, x.dtype, x.axes) for i, x in enumerate(leaves) if x.axes
+        }
         fields = {"actions": action, "rewards": ((), np.float32), "discounts": ((), np.float32)}
         for i, leaf in enumerate(leaves):
             numbered = ((self._frames[i].planes,), np.int64) if leaf.axes else None

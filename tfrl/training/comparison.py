@@ -24,7 +24,7 @@ def summarise(runs: Sequence[Sequence[tuple[float, float]]]) -> tuple[np.ndarray
     """Steps on a logarithmic scale that all runs cover, the IQM there, and its 95% interval."""
     start, end = max(run[0][0] for run in runs), min(run[-1][0] for run in runs)
     steps = np.unique(np.geomspace(min(start, end), end, _POINTS).round())
-    returns = np.array([_smoothed(*np.transpose(run), steps) for run in runs])
+    returns = np.array([_smoothed(run, steps) for run in runs])
     return steps, *bootstrapped(returns, interquartile_mean)
 
 
@@ -49,8 +49,9 @@ def draw(groups: Mapping[str, Sequence[Path]], title: str, figure: Path, table: 
     write_table(table, rows)
 
 
-def _smoothed(ends: np.ndarray, returns: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _smoothed(run: Sequence[tuple[float, float]], steps: np.ndarray) -> np.ndarray:
     """Average the episodes between neighbouring `steps`, and interpolate those means."""
+    ends, returns = np.transpose(run)
     bins = np.unique(np.searchsorted(steps, ends), return_inverse=True)[1]
     counts = np.bincount(bins)
     return np.interp(steps, np.bincount(bins, ends) / counts, np.bincount(bins, returns) / counts)

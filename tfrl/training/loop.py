@@ -99,7 +99,7 @@ def train(
         sampler = stack.enter_context(Sampler(source, agent, n_envs, limit, n_parallel, seed=seed))
         for hook in hooks if is_new else ():
             hook.begin(sampler)
-        recorder = folder and Recorder(folder, sampler, rows, hooks, options)
+        recorder = None if folder is None else Recorder(folder, sampler, rows, hooks, options)
         if recorder is not None:
             named: dict[str, Any] = {"env": source.info.spec["id"]} if source.info.spec else {}
             named |= {"seed": seed, "max_path_length": max_path_length, "n_envs": n_envs}

@@ -57,6 +57,7 @@ class Recorder:
             self._log = Log(self._folder.path, config, self._options["wandb"])
             with contextlib.closing(self._log):
                 yield
+                self._policy_is_stale = True  # Its random state and statistics have moved on.
                 self._save()
             curves.plot([self._folder.path], self._folder.curve)
 
@@ -94,7 +95,7 @@ class Recorder:
                 hook.write(self._folder)
             if self._log is not None:
                 self._log.flush()
-            if self._policy_is_stale or getattr(agent.policy, "env_statistics", None):
+            if self._policy_is_stale:
                 snapshots.save(agent.policy_snapshot(), self._folder.policy)
                 if self._encoder is not None:
                     exports.write(self._encoder, "keras", self._folder.encoder)

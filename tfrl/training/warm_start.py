@@ -4,8 +4,9 @@ import os
 from typing import Any
 
 from tfrl import snapshots
+from tfrl.envs.info import env_of
 from tfrl.errors import InputError
-from tfrl.serializable import Serializable, assign
+from tfrl.serializable import assign
 from tfrl.training.contents import actor_in, policy_in
 from tfrl.training.run_folder import RunFolder, snapshot_at
 from tfrl.training.settings import describe, differences
@@ -19,13 +20,14 @@ def take_weights(agent: Any, path: str | os.PathLike[str]) -> None:
     saved = snapshots.load(folder.checkpoint if folder.checkpoint.exists() else snapshot_at(path))
     saved, policy = actor_in(saved), policy_in(saved)
     try:
-        if not isinstance(agent, Serializable) or type(policy) is not type(agent.policy):
+        if type(policy) is not type(agent.policy):
             ours = type(agent.policy).__name__
             raise InputError(f"it holds a {type(policy).__name__}, and the agent has a {ours}")
         changed = differences(describe(policy), describe(agent.policy))
         if unlike := [each for each in changed if each.split(" ")[0].endswith(_MEANINGS)]:
             raise InputError(f"its policy differs in {unlike[0]}")
-        agent.policy._env.require_suits(policy)
+        if (built_for := env_of(agent.policy)) is not None:
+            built_for.require_suits(policy)
         if type(saved) is type(agent) and saved.get_params().keys() == agent.get_params().keys():
             agent.set_params(saved.get_param_values())
         else:
