@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/pendulum
 
-.PHONY: demo test test-slow lint benchmark learning learning-pixels
+.PHONY: demo test test-slow lint benchmark learning learning-pixels learning-model-free
 
 demo: $(VENV)/.installed-video
 	$(BIN)/python experiments/mpc.py --env Pendulum-v1 --steps 800 --seed 0 --run-dir $(DEMO)
@@ -25,12 +25,17 @@ lint: $(VENV)/.installed-dev
 benchmark: $(VENV)/.installed-video .venv-peers/.installed
 	$(BIN)/python benchmarks/planning.py
 	$(BIN)/python benchmarks/vae.py
+	$(BIN)/python benchmarks/agents.py
 
 learning: $(VENV)/.installed-mujoco
 	$(BIN)/python benchmarks/learning.py
 
 learning-pixels: $(VENV)/.installed-video
 	$(BIN)/python benchmarks/pixels.py
+
+learning-model-free: $(VENV)/.installed-babyai
+	$(BIN)/python benchmarks/model_free.py
+	$(BIN)/python benchmarks/ablations.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -43,8 +48,9 @@ $(VENV)/.installed-%: setup.cfg | $(BIN)/python
 	touch $@
 
 # mbrl-lib pins old versions that it does not need, so its dependencies are named here.
-.venv-peers/.installed:
+.venv-peers/.installed: Makefile
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install torch==2.13.0 gymnasium hydra-core matplotlib termcolor tqdm
+	.venv-peers/bin/python -m pip install stable-baselines3==2.9.2 sbx-rl==0.28.0
 	.venv-peers/bin/python -m pip install --no-deps mbrl==0.2.0
 	touch $@

@@ -103,7 +103,7 @@ def pretraining(seed: int, on: bool) -> float:
 
 
 def team(seed: int, on: bool) -> float:
-    """Bootstrapping from the next member, against not at all: share of trips on a shortest route."""
+    """Bootstrapping from the next member of a team: share of trips on a shortest route."""
     env = gym.make("tfrl/Routing-v0")
     settings: dict[str, Any] = {"discount": float(on), "random_steps": 200, "epsilon_steps": 1000}
     policy = trained(tfrl.DQNTeam(env, seed=seed, **settings), env, 15_000, seed).policy
@@ -121,7 +121,7 @@ def team(seed: int, on: bool) -> float:
 
 
 def ou_noise(seed: int, on: bool) -> float:
-    """Ornstein-Uhlenbeck against white noise of equal spread: MountainCarContinuous, 20,000 steps."""
+    """OU against white noise of equal spread: DDPG on MountainCarContinuous after 20,000 steps."""
     env = gym.make("MountainCarContinuous-v0")
     white: dict[str, Any] = {} if on else {"noise_theta": 1, "noise_sigma": 0.475}
     agent = trained(tfrl.DDPG(env, seed=seed, **white), env, 20_000, seed)
@@ -129,7 +129,7 @@ def ou_noise(seed: int, on: bool) -> float:
 
 
 def temperature(seed: int, on: bool) -> float:
-    """Tuned temperature against a fixed 0.2: Pendulum's return after 15,000 steps of rewards / 100."""
+    """Tuned temperature against 0.2: Pendulum's return after 15,000 steps of rewards / 100."""
     env = tfrl.NormalizedEnv(gym.make("Pendulum-v1"), scale_reward=0.01)
     agent = tfrl.SAC(env, temperature=0.2, tune_temperature=on, seed=seed)
     return statistics.mean(
@@ -138,7 +138,7 @@ def temperature(seed: int, on: bool) -> float:
 
 
 def soft_arms(seed: int, on: bool) -> float:
-    """Discrete SAC at temperature 0.5 against 0: share of the worst of arms (1, 1, 0); ideal 0.063."""
+    """Discrete SAC at temperature 0.5 against 0: share of the last of arms that pay 1, 1 and 0."""
     env = Arms([1, 1, 0])
     agent = tfrl.DiscreteSAC(env, temperature=0.5 * on, tune_temperature=False, seed=seed)
     actions = trained(agent, env, 4000, seed).policy.get_actions(np.zeros(20_000, int))[0]
@@ -146,7 +146,7 @@ def soft_arms(seed: int, on: bool) -> float:
 
 
 def clipping(seed: int, on: bool) -> float:
-    """PPO's clipping: mean KL divergence from the round's first policy, on CartPole, 30 epochs."""
+    """PPO's clipping: KL divergence within a round of 30 epochs, on CartPole."""
     env = gym.make("CartPole-v1")
     agent = tfrl.PPO(env, clip=0.2 if on else None, epochs=30, seed=seed)
     return statistics.median(metrics["kl"] for metrics in updates(agent, env, 5200, seed))

@@ -1,4 +1,4 @@
-"""Train the model-free scripts with their defaults over several seeds, and score the last policy."""
+"""Train the model-free scripts with their defaults over several seeds, and score each."""
 
 import os
 from pathlib import Path

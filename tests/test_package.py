@@ -1,3 +1,4 @@
+import dataclasses
 import re
 import shutil
 import sys
@@ -17,9 +18,17 @@ def test_every_export_resolves_and_is_in_the_reference():
         assert f"`{name}" in reference
 
 
+def test_every_setting_of_an_agent_is_in_the_reference():
+    reference = (ROOT / "docs" / "agent-settings.md").read_text()
+    for agent in (tfrl.DQN, tfrl.DDPG, tfrl.SAC, tfrl.DiscreteSAC, tfrl.PPO, tfrl.REINFORCE):
+        for field in dataclasses.fields(agent._settings_type):
+            assert f"`{field.name}`" in reference and field.name in agent.__doc__
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/your-own.md", "docs/pixels.md", "docs/wrappers.md"]
+    "page",
+    ["README.md", "docs/your-own.md", "docs/pixels.md", "docs/wrappers.md", "docs/agents.md"],
 )
 def test_the_examples_in_the_docs_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
