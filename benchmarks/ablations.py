@@ -55,7 +55,7 @@ def epsilon(seed: int, on: bool) -> float:
     """Decaying epsilon against none: reward of the chosen arm, of ten that pay 0.1 to 1."""
     env = Arms(np.random.default_rng(seed).permutation(np.linspace(0.1, 1, 10)))
     settings = {"epsilon_start": float(on), "epsilon_end": 0, "epsilon_steps": 1000, "seed": seed}
-    agent = tfrl.DQN(env, model=table_of(10), random_steps=0, **settings, **STEADY)
+    agent = tfrl.DQN(env, model=table_of(10), random_steps=0, learning_rate=0.02, **settings, **STEADY)
     return tfrl.evaluate(trained(agent, env, 2000, seed), env, 1).mean_return
 
 
@@ -69,8 +69,8 @@ def _cliff_value(seed: int, updates: int, **settings: Any) -> float:
 
 
 def prioritized(seed: int, on: bool) -> float:
-    """Prioritised replay: value of a start 7 steps from a rare reward of 1, after 500 updates."""
-    return _cliff_value(seed, 500, prioritized=on)
+    """Prioritised replay: value of a start 7 steps from a rare reward of 1, after 300 updates."""
+    return _cliff_value(seed, 300, prioritized=on)
 
 
 def _accuracy(seed: int, steps: int, blank: bool = False, **settings: Any) -> float:
@@ -86,7 +86,7 @@ def cameras(seed: int, on: bool) -> float:
 
 
 def pretraining(seed: int, on: bool) -> float:
-    """A backbone that was taught a dot's height, against a fresh one: accuracy after 500 steps."""
+    """A backbone that was taught a dot's height, against a fresh one: accuracy after 400 steps."""
     import keras
 
     keras.utils.set_random_seed(seed)
@@ -99,7 +99,7 @@ def pretraining(seed: int, on: bool) -> float:
         model = keras.Sequential([backbone, layers.Dense(1)])
         model.compile(keras.optimizers.Adam(3e-3), "mse")
         model.fit(views, views.max(axis=(2, 3)).argmax(axis=1) / 7 - 1, epochs=10, verbose=0)
-    return _accuracy(seed, 500, backbone=backbone)
+    return _accuracy(seed, 400, backbone=backbone)
 
 
 def team(seed: int, on: bool) -> float:

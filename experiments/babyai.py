@@ -40,7 +40,8 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
     """Layer widths of the policy and of the critic."""
     batch_size: int = 128
     epochs: int = 4
-    entropy_weight: float = 0.01
+    entropy_weight: float = 0.003
+    discount: float = 0.95
 
 
 def main(settings: Settings) -> None:
