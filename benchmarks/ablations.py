@@ -55,7 +55,9 @@ def epsilon(seed: int, on: bool) -> float:
     """Decaying epsilon against none: reward of the chosen arm, of ten that pay 0.1 to 1."""
     env = Arms(np.random.default_rng(seed).permutation(np.linspace(0.1, 1, 10)))
     settings = {"epsilon_start": float(on), "epsilon_end": 0, "epsilon_steps": 1000, "seed": seed}
-    agent = tfrl.DQN(env, model=table_of(10), random_steps=0, learning_rate=0.02, **settings, **STEADY)
+    agent = tfrl.DQN(
+        env, model=table_of(10), random_steps=0, learning_rate=0.02, **settings, **STEADY
+    )
     return tfrl.evaluate(trained(agent, env, 2000, seed), env, 1).mean_return
 
 

@@ -2,15 +2,11 @@
 
 import contextlib
 import functools
-import math
 import os
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
-
-_BYTES = "B"
 
 
 def allow_memory_growth() -> None:
@@ -42,36 +38,6 @@ class Compiled:
             trace = self.traces[key] = self.function.get_concrete_function(*tensors)
             self._calls[key] = _direct(trace)
         return self._calls[key](tensors)
-
-
-class Packed:
-    """As `Compiled`, for NumPy arrays, of which all but bytes travel as one float32 vector.
-
-    Handing TensorFlow an array takes as long as a small network's pass. Whole numbers must be
-    below 2**24.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._programs: dict[tuple[Any, ...], Compiled] = {}
-
-    def __call__(self, *arrays: Any) -> Any:
-        layout = tuple([(array.shape, array.dtype.char) for array in arrays])
-        if layout not in self._programs:
-            self._programs[layout] = Compiled(functools.partial(self._unpacked, layout))
-        numbers = [array for array in arrays if array.dtype.char != _BYTES]
-        vector = np.concatenate(numbers or [[]], axis=None, dtype=np.float32)
-        return self._programs[layout](vector, *(a for a in arrays if a.dtype.char == _BYTES))
-
-    def _unpacked(self, layout: Any, vector: tf.Tensor, *others: tf.Tensor) -> Any:
-        arguments, rest, start = [], iter(others), 0
-        for shape, kind in layout:
-            if kind == _BYTES:
-                arguments.append(next(rest))
-                continue
-            piece = tf.reshape(vector[start : (start := start + math.prod(shape))], shape)
-            arguments.append(tf.cast(piece, tf.int32) if np.dtype(kind).kind == "i" else piece)
-        return self._function(*arguments)
 
 
 def _direct(trace: Any) -> Callable[[list[tf.Tensor]], Any]:

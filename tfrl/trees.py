@@ -18,12 +18,12 @@ def stack(items: Sequence[Any]) -> Any:
     Where items disagree, as infos do that gain a key on the last step, the result is an object
     array with `None` in the gaps.
     """
-    nested = len(items) == 0 or not isinstance(items[0], _PLAIN)  # Quicker than the tests below.
-    if nested and all(isinstance(item, Mapping) for item in items):
-        keys = dict.fromkeys(key for item in items for key in item)
-        return {key: stack([item.get(key) for item in items]) for key in keys}
-    if nested and all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
-        return tuple(stack(column) for column in zip(*items, strict=True))
+    if len(items) == 0 or not isinstance(items[0], _PLAIN):  # Quicker than the tests within.
+        if all(isinstance(item, Mapping) for item in items):
+            keys = dict.fromkeys(key for item in items for key in item)
+            return {key: stack([item.get(key) for item in items]) for key in keys}
+        if all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
+            return tuple(stack(column) for column in zip(*items, strict=True))
     try:
         return np.array(items)
     except ValueError:
@@ -34,7 +34,7 @@ def row(tree: Any, index: Any) -> Any:
     """One entry along the first axis, or the entries at an array of indices."""
     if isinstance(tree, np.ndarray):
         return tree[index]
-    if isinstance(tree, dict | Mapping):
+    if type(tree) is dict or isinstance(tree, Mapping):
         return {key: row(value, index) for key, value in tree.items()}
     if isinstance(tree, tuple):
         return tuple(row(value, index) for value in tree)

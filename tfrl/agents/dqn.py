@@ -50,6 +50,7 @@ class DQN(OffPolicyAgent):
         return DQNLearner(self._config, self._policy._network)
 
     def _explore(self, actions: np.ndarray, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
-        if np.count_nonzero(straying := self._rng.random(len(actions)) < self.epsilon):
-            actions = np.where(straying, self._random(len(actions)), actions)
+        draws, epsilon = self._rng.random(len(actions)), self.epsilon
+        if min(draws.tolist()) < epsilon:
+            actions = np.where(draws < epsilon, self._random(len(actions)), actions)
         return actions, state

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfrl import schedules
 from tfrl.agents.base import ModelFreeAgent
-from tfrl.learners.base import ReplayLearner
+from tfrl.learners.replay import ReplayLearner
 from tfrl.replay.buffer import Batch, Replay
 from tfrl.replay.selectors import Prioritized, Uniform
 from tfrl.replay.writers import NStepWriter

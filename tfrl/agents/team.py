@@ -7,11 +7,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfrl import checks, device, trees
+from tfrl import checks, trees
 from tfrl.agents.dqn import DQN
 from tfrl.agents.settings import TeamSettings
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
+from tfrl.networks.packed import Packed
 from tfrl.policies.team import TeamPolicy
 from tfrl.replay.buffer import Batch
 from tfrl.serializable import Serializable
@@ -57,7 +58,7 @@ class DQNTeam(Serializable):
             self.agents[name] = DQN(own, seed=int(rng.integers(2**63)), **settings)
             self.agents[name]._transforms.append(self._hand_on)
         self._values = {
-            name: device.Packed(lambda *obs, agent=agent: agent._learner.value_of(obs))
+            name: Packed(lambda *obs, agent=agent: [agent._learner.value_of(obs)])
             for name, agent in self.agents.items()
         }
         self._policy = TeamPolicy(env, {n: agent.policy for n, agent in self.agents.items()}, key)
@@ -126,7 +127,7 @@ class DQNTeam(Serializable):
         rows = [leaf.reshape(-1, *leaf.shape[2:]) for leaf in batch.next_obs]
         names, values = rows[self._policy._naming], np.zeros(batch.rewards.size, np.float32)
         for name in np.unique(names).tolist():  # On all rows, since each shape is compiled anew.
-            values = np.where(names == name, self._values[name](*rows).numpy(), values)
+            values = np.where(names == name, self._values[name](*rows)[0], values)
         rewards = batch.rewards + batch.discounts * values.reshape(batch.rewards.shape)
         return batch._replace(rewards=rewards, discounts=np.zeros_like(batch.discounts))
 

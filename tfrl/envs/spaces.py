@@ -95,15 +95,16 @@ class UnitActions:
         if not self.discrete:
             offsets = self._coder.encode(actions) - self.centre
             return offsets / np.where(self.radius > 0, self.radius, 1)
-        indices = np.asarray(actions) - self.start
-        if indices.dtype.kind != "i" or not all(0 <= i < self.size for i in indices.tolist()):
+        indices = np.subtract(actions, self.start) if self.start else np.asarray(actions)
+        listed = indices.tolist()
+        if indices.dtype.kind != "i" or min(listed) < 0 or max(listed) >= self.size:
             indices = self._coder.encode(actions).argmax(axis=1)
         return indices.astype(np.int32)
 
     def decode(self, unit: np.ndarray) -> np.ndarray:
         """Actions that lie in the space."""
         if self.discrete:
-            return (unit + self.start).astype(self.space.dtype)
+            return (unit + self.start if self.start else unit).astype(self.space.dtype)
         return self._coder.decode(self.centre + self.radius * unit)
 
 

@@ -1,13 +1,15 @@
 """Off-policy learners whose actor climbs a critic: DDPG, SAC and discrete SAC."""
 
+import abc
 import math
-from collections.abc import Callable
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfrl.learners.base import Descent, Metrics, ReplayLearner
+from tfrl.learners.base import Metrics
+from tfrl.learners.descent import Descent
+from tfrl.learners.replay import ReplayLearner
 from tfrl.losses import policy as policy_losses
 from tfrl.losses import value
 from tfrl.networks.flat import Network
@@ -15,7 +17,7 @@ from tfrl.replay.buffer import Batch
 
 
 class _ActorCritic(ReplayLearner):
-    """`critic` has one output for each of its towers."""
+    """Fits the critic, which has one output for each of its towers, and then the actor."""
 
     def __init__(self, config: Any, policy: Network, critic: Network) -> None:
         super().__init__(config, policy)
@@ -24,21 +26,30 @@ class _ActorCritic(ReplayLearner):
         rate = config.critic_learning_rate or config.learning_rate
         self.descents["critic"] = Descent(critic.weights, rate, config)
 
-    def _fit_critic(
-        self, batch: Batch, values: Callable[[], list[tf.Tensor]], next_values: tf.Tensor
-    ) -> tuple[Metrics, tf.Tensor]:
-        """`values` gives each tower's `[B]` values of the actions that were taken."""
+    @abc.abstractmethod
+    def _next_values(self, batch: Batch, *noise: tf.Tensor) -> tf.Tensor:
+        """The `[B]` values that targets bootstrap from."""
 
-        def loss() -> tuple[tf.Tensor, Any]:
-            taken = values()
-            errors = [
-                value.td_errors(q, batch.rewards, batch.discounts, next_values) for q in taken
-            ]
-            return tf.reduce_mean(batch.weights * tf.square(errors)), (taken, errors)
+    @abc.abstractmethod
+    def _policy_terms(self, batch: Batch, *noise: tf.Tensor) -> Metrics:
+        """The actor's `[B]` `loss`, and anything else to log."""
 
-        total, (taken, errors) = self.descents["critic"].minimize(loss)
-        metrics = {"critic_loss": total, "q": tf.reduce_mean(taken)}
-        return metrics, tf.reduce_mean(tf.abs(errors), axis=0)
+    def _taken_values(self, batch: Batch) -> list[tf.Tensor]:
+        return _judge(self._critic, batch.obs, batch.actions, True)
+
+    def _critic_terms(self, batch: Batch, *noise: tf.Tensor) -> Metrics:
+        target = (batch.rewards, batch.discounts, self._next_values(batch, *noise))
+        taken = self._taken_values(batch)
+        errors = [value.td_errors(q, *target) for q in taken]
+        terms = {"loss": batch.weights * tf.square(errors), "q": taken, "error": tf.abs(errors)}
+        return {name: tf.reduce_mean(towers, axis=0) for name, towers in terms.items()}
+
+    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        critic = self._descend("critic", self._critic_terms, batch, *noise)
+        policy = self._descend("policy", self._policy_terms, batch, *noise)
+        self._move_targets(self._config.tau)
+        terms = {"critic_loss": critic["loss"], "q": critic["q"], "policy_loss": policy.pop("loss")}
+        return {name: tf.reduce_mean(x) for name, x in (terms | policy).items()}, critic["error"]
 
 
 def _judge(critic: Network, obs: Any, actions: tf.Tensor, training: bool = False) -> list[Any]:
@@ -52,24 +63,17 @@ class DDPGLearner(_ActorCritic):
         super().__init__(config, policy, critic)
         self.targets["policy"] = policy.twin()
 
-    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
-        next_actions = tf.tanh(self.targets["policy"](batch.next_obs)[0])
-        (next_values,) = _judge(self.targets["critic"], batch.next_obs, next_actions)
-        metrics, errors = self._fit_critic(
-            batch, lambda: _judge(self._critic, batch.obs, batch.actions, True), next_values
-        )
+    def _next_values(self, batch: Batch, *noise: tf.Tensor) -> tf.Tensor:
+        actions = tf.tanh(self.targets["policy"](batch.next_obs)[0])
+        return _judge(self.targets["critic"], batch.next_obs, actions)[0]
 
-        def loss() -> tuple[tf.Tensor, Any]:
-            actions = tf.tanh(self._actor(batch.obs, True)[0])
-            return -tf.reduce_mean(_judge(self._critic, batch.obs, actions)[0]), None
-
-        metrics["policy_loss"], _ = self.descents["policy"].minimize(loss)
-        self._move_targets(self._config.tau)
-        return metrics, errors
+    def _policy_terms(self, batch: Batch, *noise: tf.Tensor) -> Metrics:
+        actions = tf.tanh(self._actor(batch.obs, True)[0])
+        return {"loss": -_judge(self._critic, batch.obs, actions)[0]}
 
 
 class _Soft(_ActorCritic):
-    """Pays the policy for its entropy, at a temperature that may follow `target_entropy`."""
+    """Pays the policy for its `entropy`, at a temperature that may follow `target_entropy`."""
 
     def __init__(self, config: Any, policy: Network, critic: Network, target_entropy: float):
         super().__init__(config, policy, critic)
@@ -83,15 +87,13 @@ class _Soft(_ActorCritic):
             return tf.constant(float(self._config.temperature))
         return tf.exp(self.descents["log_temperature"].weights.value[0])
 
-    def _fit_actor(self, loss: Callable[[], tuple[tf.Tensor, tf.Tensor]]) -> Metrics:
-        """`loss` also returns the mean entropy."""
-        temperature = self._temperature()
-        total, entropy = self.descents["policy"].minimize(loss)
-        if descent := self.descents.get("log_temperature"):
-            surplus = entropy - self._target_entropy
-            descent.minimize(lambda: (descent.weights.value[0] * surplus, None))
-        self._move_targets(self._config.tau)
-        return {"policy_loss": total, "entropy": entropy, "temperature": temperature}
+    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        metrics, errors = super()._step(batch, *noise)
+        if "log_temperature" in self.descents:
+            # The gradient of the loss `log(temperature) * surplus`.
+            surplus = metrics["entropy"] - self._target_entropy
+            self.descents["log_temperature"].apply(surplus[None])
+        return metrics | {"temperature": self._temperature()}, errors
 
 
 class SACLearner(_Soft):
@@ -102,23 +104,17 @@ class SACLearner(_Soft):
         super().__init__(config, policy, critic, float(wanted))
         self.noise_shape = (2, action_size)
 
-    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
-        temperature, (now, then) = self._temperature(), tf.unstack(noise[0], axis=1)
+    def _next_values(self, batch: Batch, *noise: tf.Tensor) -> tf.Tensor:
+        return self._soft_values(self.targets["critic"], batch.next_obs, noise[0][:, 1], False)[0]
 
-        def soft_values(critic: Network, obs: Any, noise: Any, training: bool) -> Any:
-            actions, log_probs = policy_losses.squashed_sample(self._actor(obs, training)[0], noise)
-            return tf.minimum(*_judge(critic, obs, actions)) - temperature * log_probs, log_probs
+    def _policy_terms(self, batch: Batch, *noise: tf.Tensor) -> Metrics:
+        values, log_probs = self._soft_values(self._critic, batch.obs, noise[0][:, 0], True)
+        return {"loss": -values, "entropy": -log_probs}
 
-        next_values, _ = soft_values(self.targets["critic"], batch.next_obs, then, False)
-        metrics, errors = self._fit_critic(
-            batch, lambda: _judge(self._critic, batch.obs, batch.actions, True), next_values
-        )
-
-        def loss() -> tuple[tf.Tensor, tf.Tensor]:
-            values, log_probs = soft_values(self._critic, batch.obs, now, True)
-            return -tf.reduce_mean(values), -tf.reduce_mean(log_probs)
-
-        return metrics | self._fit_actor(loss), errors
+    def _soft_values(self, critic: Network, obs: Any, noise: tf.Tensor, training: bool) -> Any:
+        actions, log_probs = policy_losses.squashed_sample(self._actor(obs, training)[0], noise)
+        lowest = tf.minimum(*_judge(critic, obs, actions))
+        return lowest - self._temperature() * log_probs, log_probs
 
 
 class DiscreteSACLearner(_Soft):
@@ -127,19 +123,14 @@ class DiscreteSACLearner(_Soft):
     def __init__(self, config: Any, policy: Network, critic: Network, n_actions: int) -> None:
         super().__init__(config, policy, critic, config.entropy_share * math.log(n_actions))
 
-    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
-        temperature = self._temperature()
+    def _taken_values(self, batch: Batch) -> list[tf.Tensor]:
+        return [value.chosen(q, batch.actions) for q in self._critic(batch.obs, True)]
+
+    def _next_values(self, batch: Batch, *noise: tf.Tensor) -> tf.Tensor:
         lowest = tf.minimum(*self.targets["critic"](batch.next_obs))
-        metrics, errors = self._fit_critic(
-            batch,
-            lambda: [value.chosen(q, batch.actions) for q in self._critic(batch.obs, True)],
-            value.soft_value(self._actor(batch.next_obs)[0], lowest, temperature),
-        )
-        values = tf.minimum(*self._critic(batch.obs))
+        return value.soft_value(self._actor(batch.next_obs)[0], lowest, self._temperature())
 
-        def loss() -> tuple[tf.Tensor, tf.Tensor]:
-            (logits,) = self._actor(batch.obs, True)
-            entropy = tf.reduce_mean(policy_losses.categorical_entropy(logits))
-            return -tf.reduce_mean(value.soft_value(logits, values, temperature)), entropy
-
-        return metrics | self._fit_actor(loss), errors
+    def _policy_terms(self, batch: Batch, *noise: tf.Tensor) -> Metrics:
+        (logits,) = self._actor(batch.obs, True)
+        values = value.soft_value(logits, tf.minimum(*self._critic(batch.obs)), self._temperature())
+        return {"loss": -values, "entropy": policy_losses.categorical_entropy(logits)}

@@ -1,60 +1,18 @@
 """What all learners share: optimisers, targets, and many updates in one compiled call."""
 
-import abc
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl import device
 from tfrl.errors import InputError
+from tfrl.learners.descent import Descent
 from tfrl.networks.flat import Network
-from tfrl.replay.buffer import Batch
 from tfrl.serializable import assign
 
 Metrics = dict[str, tf.Tensor]
-_OPTIMIZERS: dict[str, Callable[..., Any]] = {
-    "adam": lambda **options: keras.optimizers.Adam(epsilon=1e-6, **options),
-    "rmsprop": lambda **options: keras.optimizers.RMSprop(epsilon=1e-5, **options),
-    "sgd": keras.optimizers.SGD,
-}
-
-
-class Descent:
-    """An optimiser for one vector of weights.
-
-    Attributes:
-        gradient: the latest one, before clipping.
-    """
-
-    def __init__(self, weights: Any, learning_rate: float, config: Any, plain: bool = False):
-        """A `plain` one is Adam without clipping or decay, whatever `config` says."""
-        self.weights, self._rate = weights, float(learning_rate)
-        options = {
-            "global_clipnorm": config.max_grad_norm,
-            "weight_decay": config.weight_decay or None,
-        }
-        self.optimizer = _OPTIMIZERS["adam" if plain else config.optimizer](
-            learning_rate=self._rate, **({} if plain else options)
-        )
-        self.optimizer.build([weights])
-        self.gradient = tf.Variable(tf.zeros(weights.shape), trainable=False)
-
-    def minimize(self, loss: Callable[[], tuple[tf.Tensor, Any]]) -> tuple[tf.Tensor, Any]:
-        """One step on the scalar that `loss` returns first. Returns all that it returned."""
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(self.weights.value)
-            value, extra = loss()
-        gradient = tape.gradient(value, self.weights.value)
-        self.gradient.assign(gradient)
-        self.optimizer.apply([gradient], [self.weights])
-        return value, extra
-
-    def scale_rate(self, share: tf.Tensor) -> None:
-        self.optimizer.learning_rate.assign(self._rate * share)
 
 
 class Learner:
@@ -112,11 +70,11 @@ class Learner:
 
     def _repeat(
         self, step: Callable[[Any], tuple[Metrics, tf.Tensor]], inputs: Any, rate_share: tf.Tensor
-    ) -> tf.Tensor:
+    ) -> list[tf.Tensor]:
         """Run `step` on each entry of the first axis of `inputs`, inside a compiled function.
 
         Returns:
-            One vector for `_read`, since fetching several would take longer.
+            What `_read` takes.
         """
         for descent in self.descents.values():
             descent.scale_rate(rate_share)
@@ -135,17 +93,14 @@ class Learner:
             metrics = tf.reduce_mean(metrics, axis=0)
         policy = self.networks["policy"]
         weights = [policy.weights.value] if policy.is_mirrored else []
-        return tf.concat([metrics, tf.reshape(results, [-1]), *weights], axis=0)
+        return [tf.concat([metrics, tf.reshape(results, [-1])], axis=0), *weights]
 
-    def _read(self, report: tf.Tensor) -> tuple[dict[str, float], np.ndarray]:
+    def _read(self, report: list[np.ndarray]) -> tuple[dict[str, float], np.ndarray]:
         """The mean of each metric, and all second results of the steps as one vector."""
-        vector, policy, count = report.numpy(), self.networks["policy"], len(self._metric_names)
+        (vector, *weights), count = report, len(self._metric_names)
         for network in self.networks.values():
             network.changed()
-        if policy.is_mirrored:
-            size = policy.weights.shape[0]
-            policy.changed(vector[-size:])
-            vector = vector[:-size]
+        self.networks["policy"].changed(*weights)
         values = vector[:count].tolist()
         if not math.isfinite(sum(values)):
             raise InputError(
@@ -153,44 +108,3 @@ class Learner:
                 "learning rate, or bring rewards and observations nearer to unit size"
             )
         return dict(zip(self._metric_names, values, strict=True)), vector[count:]
-
-
-class ReplayLearner(Learner, abc.ABC):
-    """Learns from batches of transitions.
-
-    Attributes:
-        noise_shape: that of the standard normal numbers that it needs for each transition.
-    """
-
-    noise_shape: tuple[int, ...] = ()
-
-    def __init__(self, config: Any, policy: Network) -> None:
-        super().__init__(config, policy)
-        self._compiled = device.Packed(self._updates)
-
-    def update(
-        self, batches: Batch, rng: np.random.Generator, rate_share: float = 1.0
-    ) -> tuple[dict[str, float], np.ndarray]:
-        """One update for each of K batches, `[K, B, ...]`. Returns metrics and `[K, B]` errors."""
-        shape = (*batches.rewards.shape, *self.noise_shape)
-        noise = [rng.standard_normal(shape, np.float32)] if self.noise_shape else []
-        columns = (batches.actions, batches.rewards, batches.discounts, batches.weights)
-        observations = (*batches.obs, *batches.next_obs)
-        report = self._compiled(np.float32(rate_share), *columns, *observations, *noise)
-        metrics, errors = self._read(report)
-        return metrics, errors.reshape(batches.rewards.shape)
-
-    @abc.abstractmethod
-    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
-        """Update from one batch, and return metrics and each transition's error."""
-
-    def _updates(self, rate_share: tf.Tensor, *arrays: tf.Tensor) -> tf.Tensor:
-        actions, rewards, discounts, weights, *rest = arrays
-        leaves = len(rest) // 2  # Any noise is the odd one at the end.
-        obs, next_obs = list(rest[:leaves]), list(rest[leaves : 2 * leaves])
-        inputs = (Batch(obs, actions, rewards, next_obs, discounts, weights), *rest[2 * leaves :])
-        return self._repeat(lambda row: self._step(*row), inputs, rate_share)
-
-    def _move_targets(self, share: Any) -> None:
-        for name, target in self.targets.items():
-            target.follow(self.networks[name], share)

@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrl.learners.base import Metrics, ReplayLearner
+from tfrl.learners.base import Metrics
+from tfrl.learners.replay import ReplayLearner
 from tfrl.losses import value
 from tfrl.networks.flat import Network
 from tfrl.replay.buffer import Batch
@@ -26,17 +27,15 @@ class DQNLearner(ReplayLearner):
         choosing = online(obs)[0] if self._config.double and self.targets else judging
         return value.double_value(choosing, judging)
 
-    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
-        config, descent = self._config, self.descents["policy"]
+    def _terms(self, batch: Batch) -> Metrics:
         next_values = self.value_of(batch.next_obs)
+        taken = value.chosen(self.networks["policy"](batch.obs, True)[0], batch.actions)
+        errors = value.td_errors(taken, batch.rewards, batch.discounts, next_values)
+        losses = value.huber(errors) if self._config.huber else tf.square(errors)
+        return {"loss": batch.weights * losses, "q": taken, "error": errors}
 
-        def loss() -> tuple[tf.Tensor, Any]:
-            taken = value.chosen(self.networks["policy"](batch.obs, True)[0], batch.actions)
-            errors = value.td_errors(taken, batch.rewards, batch.discounts, next_values)
-            losses = value.huber(errors) if config.huber else tf.square(errors)
-            return tf.reduce_mean(batch.weights * losses), (taken, errors)
-
-        total, (taken, errors) = descent.minimize(loss)
-        copies = tf.cast(descent.optimizer.iterations % config.target_every == 0, tf.float32)
-        self._move_targets(copies if config.target == "hard" else config.tau)
-        return {"loss": total, "q": tf.reduce_mean(taken)}, errors
+    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        config, terms = self._config, self._descend("policy", self._terms, batch)
+        is_due = self.descents["policy"].optimizer.iterations % config.target_every == 0
+        self._move_targets(tf.cast(is_due, tf.float32) if config.target == "hard" else config.tau)
+        return {name: tf.reduce_mean(terms[name]) for name in ("loss", "q")}, terms["error"]

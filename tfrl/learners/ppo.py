@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfrl import device
 from tfrl.learners.base import Learner, Metrics
 from tfrl.losses import policy as policy_losses
 from tfrl.networks.flat import Network
+from tfrl.networks.packed import Packed
 
 _SCORES: dict[str, Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]] = {
     "categorical": policy_losses.categorical,
@@ -37,7 +37,7 @@ class PolicyGradientLearner(Learner):
     def __init__(self, config: Any, policy: Network, head: str) -> None:
         super().__init__(config, policy)
         self._network, self._score = policy, _SCORES[head]
-        self._scored, self._fitted = device.Packed(self._scores), device.Packed(self._fit)
+        self._scored, self._fitted = Packed(self._scores), Packed(self._fit)
 
     def score(self, obs: Sequence[np.ndarray], actions: np.ndarray) -> np.ndarray:
         """Log-probabilities and values, `[2, T, N]`, for arrays that are `[T, N, ...]`."""
@@ -45,7 +45,7 @@ class PolicyGradientLearner(Learner):
         count, found = len(rows[0]), []
         for start in range(0, count, _ROWS_AT_ONCE):
             places = np.arange(start, start + _ROWS_AT_ONCE)
-            found.append(self._scored(*(x.take(places, 0, mode="clip") for x in rows)).numpy())
+            found.append(self._scored(*(x.take(places, 0, mode="clip") for x in rows))[0])
         return np.concatenate(found, axis=1)[:, :count].reshape(2, *actions.shape[:2])
 
     def update(self, data: Sequences, picks: np.ndarray, rate_share: float) -> dict[str, float]:
@@ -54,16 +54,16 @@ class PolicyGradientLearner(Learner):
         share = np.float32(rate_share)
         return self._read(self._fitted(share, picks, scalars, data.actions, *data.obs))[0]
 
-    def _scores(self, actions: tf.Tensor, *obs: tf.Tensor) -> tf.Tensor:
+    def _scores(self, actions: tf.Tensor, *obs: tf.Tensor) -> list[tf.Tensor]:
         outputs = self._network(obs)
         log_probs = self._score(outputs[0], actions)[0]
-        return tf.stack([log_probs, outputs[1][:, 0] if self._config.critic else 0 * log_probs])
+        return [tf.stack([log_probs, outputs[1][:, 0] if self._config.critic else 0 * log_probs])]
 
     def _fit(self, rate_share: Any, picks: Any, scalars: Any, actions: Any, *obs: Any) -> Any:
         def step(rows: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
             taken, numbers, *seen = (tf.gather(each, rows) for each in (actions, scalars, *obs))
             batch = Sequences._make([taken, *tf.unstack(numbers, axis=-1), seen])
-            return self.descents["policy"].minimize(lambda: self._loss(batch))[1], tf.zeros([])
+            return self.descents["policy"].minimize(lambda: self._loss(batch)), tf.zeros([])
 
         return self._repeat(step, picks, rate_share)
 
@@ -90,10 +90,13 @@ class PolicyGradientLearner(Learner):
         return total, metrics
 
     def _unroll(self, batch: Sequences) -> list[tf.Tensor]:
-        """The network's outputs, `[S * L, ...]`. An ending clears the memory."""
+        """The network's outputs, `[S * L, ...]`. An ending clears the memory.
+
+        Dropout and batch statistics stay off, as when acting, or ratios would not start at 1.
+        """
         if not self._config.memory_size:
-            return self._network([each[:, 0] for each in batch.obs], True)
-        network, memory = self._network.bound(True), batch.obs[-1][:, 0]
+            return self._network([each[:, 0] for each in batch.obs])
+        network, memory = self._network.bound(False), batch.obs[-1][:, 0]
 
         def step(before: list[tf.Tensor], now: list[tf.Tensor]) -> list[tf.Tensor]:
             *outputs, after = network([*now[:-1], before[-1]])

@@ -14,10 +14,10 @@ import tensorflow as tf
 
 
 class _Weights(keras.Variable):
-    arrays: dict[str, np.ndarray] | None = None  # What `Network.arrays` last read.
+    is_read = False  # Whether `Network.arrays` has the present value.
 
     def assign(self, value: Any) -> Any:
-        self.arrays = None
+        self.is_read = False
         return super().assign(value)
 
 
@@ -50,6 +50,8 @@ class Network:
         self._ends = np.cumsum(self._sizes).tolist()
         self._shapes = [tuple(variable.shape) for variable in self._trained.values()]
         self.weights = _Weights(np.concatenate(values), dtype="float32")
+        self._mirror = np.empty(self._ends[-1], np.float32)
+        self._arrays = self.by_layer(self._mirror)
         self.buffers = {
             name: keras.Variable(variable.numpy(), dtype=variable.dtype, trainable=False)
             for name, variable in self._kept.items()
@@ -99,13 +101,15 @@ class Network:
 
     def changed(self, weights: np.ndarray | None = None) -> None:
         """To be called after a compiled program has written the weights, with them if at hand."""
-        self.weights.arrays = None if weights is None else self.by_layer(weights)
+        self.weights.is_read = weights is not None
+        if weights is not None:
+            self._mirror[:] = weights
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The trainable weights as NumPy arrays, by layer and position."""
-        if self.weights.arrays is None:
-            self.weights.arrays = self.by_layer(self.weights.value.numpy())
-        return self.weights.arrays
+        """The trainable weights by layer and position, in NumPy arrays that are used again."""
+        if not self.weights.is_read:
+            self.changed(self.weights.value.numpy())
+        return self._arrays
 
     def by_layer(self, vector: np.ndarray) -> dict[str, np.ndarray]:
         """Views of a vector that is laid out as the weights are."""
@@ -115,7 +119,7 @@ class Network:
     def as_keras(self) -> Any:
         """`model`, after giving it the present values."""
         for name, value in self.arrays().items():
-            self._trained[name].assign(value)
+            self._trained[name].assign(value.copy())
         for name, buffer in self.buffers.items():
             self._kept[name].assign(buffer)
         return self.model

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+_ZERO = np.zeros((), np.float32)  # Quicker than a Python number.
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "relu": lambda x: np.maximum(x, 0),
+    "relu": lambda x: np.maximum(x, _ZERO),
     "tanh": np.tanh,
     "elu": lambda x: np.maximum(x, np.expm1(np.minimum(x, 0))),
     "swish": lambda x: 0.5 * x * (1 + np.tanh(0.5 * x)),
@@ -20,6 +21,8 @@ def serves(leaves: Sequence[Any]) -> bool:
 
 def features(leaves: Sequence[Any], arrays: Sequence[np.ndarray]) -> np.ndarray:
     """What `Builder.features` computes."""
+    if len(arrays) == 1 and arrays[0].ndim == 2 and leaves[0].dtype is np.float32:
+        return arrays[0]
     found = []
     for leaf, array in zip(leaves, arrays, strict=True):
         rows = array.reshape(len(array), -1)
@@ -28,17 +31,22 @@ def features(leaves: Sequence[Any], arrays: Sequence[np.ndarray]) -> np.ndarray:
             found += [codes[:, None] - start == np.arange(n) for codes, n, start in pairs]
         else:
             found.append(rows if leaf.dtype is np.float32 else rows * np.float32(leaf.scale))
-    if len(found) == 1 and found[0].dtype == np.float32:
-        return found[0]
     return np.concatenate(found, axis=1, dtype=np.float32)
 
 
+def tower_names(name: str, hidden: int) -> list[tuple[str, str]]:
+    """Those of the kernels and biases of a `Builder.tower` with that many hidden layers."""
+    return [(f"{name}_{index}/0", f"{name}_{index}/1") for index in range(hidden + 1)]
+
+
 def tower(
-    x: np.ndarray, weights: Mapping[str, np.ndarray], name: str, hidden: int, activation: str
+    x: np.ndarray,
+    weights: Mapping[str, np.ndarray],
+    names: Sequence[tuple[str, str]],
+    activation: str,
 ) -> np.ndarray:
-    """What `Builder.tower` computes with `hidden` hidden layers."""
-    for index in range(hidden + 1):
-        x = x.dot(weights[f"{name}_{index}/0"]) + weights[f"{name}_{index}/1"]
-        if index < hidden:
-            x = ACTIVATIONS[activation](x)
+    """What `Builder.tower` computes."""
+    for index, (kernel, bias) in enumerate(names):
+        x = (ACTIVATIONS[activation](x) if index else x).dot(weights[kernel])
+        x += weights[bias]
     return x

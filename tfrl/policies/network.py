@@ -7,13 +7,13 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfrl import device
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.observations import ObservationCoder
 from tfrl.envs.spaces import UnitActions
 from tfrl.errors import InputError
 from tfrl.networks import plain
 from tfrl.networks.builder import Builder, join
+from tfrl.networks.packed import Packed
 from tfrl.policies.base import Policy
 from tfrl.policies.heads import HEADS
 from tfrl.types import PolicyState
@@ -48,7 +48,8 @@ class NetworkPolicy(Policy):
         self.quick_init(locals())
         super().__init__(seed)
         self._env, self._head, self._memory_size = env, HEADS[head], memory_size
-        self._hidden_sizes, self._activation, self._dueling = hidden_sizes, activation, dueling
+        self._layers = plain.tower_names("policy", len(hidden_sizes))
+        self._activation, self._dueling = activation, dueling
         self._is_greedy = head == "greedy"
         self._observations = ObservationCoder(env.observation_space)
         self._actions = UnitActions(env.action_space)
@@ -73,7 +74,7 @@ class NetworkPolicy(Policy):
         self._network = builder.network(outputs)
         leaves = self._observations.leaves
         self._network.is_mirrored = model is None and not memory_size and plain.serves(leaves)
-        self._compiled = device.Packed(lambda *inputs: self._network(inputs))
+        self._compiled = Packed(lambda *inputs: self._network(inputs))
 
     def get_params(self) -> dict[str, Any]:
         return self._network.params
@@ -96,13 +97,12 @@ class NetworkPolicy(Policy):
     ) -> tuple[np.ndarray, PolicyState]:
         if self._network.is_mirrored:
             x = plain.features(self._observations.leaves, leaves)
-            depth = len(self._hidden_sizes)
-            x = plain.tower(x, self._network.arrays(), "policy", depth, self._activation)
+            x = plain.tower(x, self._network.arrays(), self._layers, self._activation)
             return _duel(np, x) if self._dueling else x, state
         if not self._memory_size:
-            return self._compiled(*leaves)[0].numpy(), state
+            return self._compiled(*leaves)[0], state
         outputs = self._compiled(*leaves, state["memory"])
-        return outputs[0].numpy(), {"memory": outputs[-1].numpy()}
+        return outputs[0], {"memory": outputs[-1]}
 
     def _choose(self, outputs: np.ndarray, deterministic: bool) -> np.ndarray:
         if deterministic or self._head.draw is None:

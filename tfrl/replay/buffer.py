@@ -42,6 +42,7 @@ class Replay:
         self._frames = {
             i: FrameStore(x.shape, x.dtype, x.axes) for i, x in enumerate(leaves) if x.axes
         }
+        self._names = {side: [f"{side}_{i}" for i in self._leaves] for side in ("obs", "next_obs")}
         fields = {"actions": action, "rewards": ((), np.float32), "discounts": ((), np.float32)}
         for i, leaf in enumerate(leaves):
             numbered = ((self._frames[i].planes,), np.int64) if leaf.axes else None
@@ -94,10 +95,10 @@ class Replay:
         return {"ring": self._ring, "writer": self._writer, "selector": self.selector, **frames}
 
     def _stored(self, side: str, arrays: Sequence[np.ndarray]) -> Columns:
-        return {
-            f"{side}_{i}": self._frames[i].add(array) if i in self._frames else array
-            for i, array in enumerate(arrays)
-        }
+        columns = dict(zip(self._names[side], arrays, strict=True))
+        for i, frames in self._frames.items():
+            columns[self._names[side][i]] = frames.add(arrays[i])
+        return columns
 
     def _shown(self, leaf: int, column: np.ndarray) -> np.ndarray:
         return self._frames[leaf].get(column) if leaf in self._frames else column

@@ -1,6 +1,7 @@
 """Running a policy in several copies of an environment."""
 
 import copy
+import operator
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ from tfrl.sampling.view import View, keeper_of_statistics
 from tfrl.serializable import Serializable
 from tfrl.storage import codec
 from tfrl.types import Actor, Episode, PolicyState, Step
+
+_STEP_COLUMNS = operator.itemgetter(*Step._fields[:-1])
 
 
 class Sampler(Serializable):
@@ -108,8 +111,8 @@ class Sampler(Serializable):
     def step(self, random: bool = False, deterministic: bool = False) -> Step:
         """Advance every copy once. A copy whose episode ends starts another."""
         rows, paths = self._advance([True] * self._count, random, deterministic)
-        columns = {name: trees.stack([row[name] for row in rows]) for name in Step._fields[:-1]}
-        return Step(**columns, paths=list(paths.values()))
+        columns = map(trees.stack, zip(*map(_STEP_COLUMNS, rows), strict=True))
+        return Step._make([*columns, list(paths.values())])
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call a method of every copy, or read an attribute, and return one result for each.
@@ -236,6 +239,7 @@ class Sampler(Serializable):
                     f"the policy must give actions of shape {[self._count, *shape]}, got "
                     f"{list(actions.shape)}: use the environment that it was built for"
                 )
+            return list(actions), trees.copied(infos), state
         return [trees.row(actions, i) for i in range(self._count)], trees.copied(infos), state
 
     def _started(self) -> SlotGroup | WorkerPool:

@@ -1,0 +1,63 @@
+"""The base of learners that update from batches of transitions."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl.learners.base import Learner, Metrics
+from tfrl.networks.flat import Network
+from tfrl.networks.packed import Packed
+from tfrl.replay.buffer import Batch
+
+
+class ReplayLearner(Learner, abc.ABC):
+    """A subclass writes `_step`, out of `_descend` and `_move_targets`.
+
+    Attributes:
+        noise_shape: that of the standard normal numbers that it needs for each transition.
+    """
+
+    noise_shape: tuple[int, ...] = ()
+
+    def __init__(self, config: Any, policy: Network) -> None:
+        super().__init__(config, policy)
+        self._compiled = Packed(self._updates)
+
+    def update(
+        self, batches: Batch, rng: np.random.Generator, rate_share: float = 1.0
+    ) -> tuple[dict[str, float], np.ndarray]:
+        """One update for each of K batches, `[K, B, ...]`. Returns metrics and `[K, B]` errors."""
+        shape = batches.rewards.shape
+        arrays = [np.float32(rate_share), batches.actions, batches.rewards, batches.discounts]
+        arrays += [batches.weights, *batches.obs, *batches.next_obs]
+        if self.noise_shape:
+            arrays.append(rng.standard_normal((*shape, *self.noise_shape), np.float32))
+        metrics, errors = self._read(self._compiled(*arrays))
+        return metrics, errors.reshape(shape)
+
+    @abc.abstractmethod
+    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        """Update from one batch, and return metrics and each transition's error."""
+
+    def _updates(self, rate_share: tf.Tensor, *arrays: tf.Tensor) -> list[tf.Tensor]:
+        actions, rewards, discounts, weights, *rest = arrays
+        leaves = len(rest) // 2  # Any noise is the odd one at the end.
+        obs, next_obs = list(rest[:leaves]), list(rest[leaves : 2 * leaves])
+        inputs = (Batch(obs, actions, rewards, next_obs, discounts, weights), *rest[2 * leaves :])
+        return self._repeat(lambda row: self._step(*row), inputs, rate_share)
+
+    def _descend(self, name: str, terms: Callable[..., Metrics], *rows: Any) -> Metrics:
+        """One step of a network, on the mean of the `loss` among the `[B]` terms of `rows`."""
+
+        def loss() -> tuple[tf.Tensor, Metrics]:
+            found = terms(*rows)
+            return tf.reduce_mean(found["loss"]), found
+
+        return self.descents[name].minimize(loss)
+
+    def _move_targets(self, share: Any) -> None:
+        for name, target in self.targets.items():
+            target.follow(self.networks[name], share)

@@ -1,0 +1,83 @@
+"""Compiled calls from NumPy to NumPy, with as little as possible around the program itself."""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfrl import device
+
+_BYTES = "B"
+_Program = Callable[[Sequence[np.ndarray]], Sequence[tf.Tensor]]
+
+
+class Packed:
+    """A function from tensors to a list of them, run as one XLA program for each set of shapes.
+
+    Handing TensorFlow an array takes as long as a small network's pass, so all but bytes travel
+    as one float32 vector. Whole numbers must be below 2**24.
+    """
+
+    def __init__(self, function: Callable[..., Sequence[tf.Tensor]]) -> None:
+        self._function, self._uses_xla = function, True
+        self._programs: dict[tuple[Any, ...], _Program] = {}
+
+    def __call__(self, *arrays: Any) -> list[np.ndarray]:
+        layout = tuple([(array.shape, array.dtype.char) for array in arrays])
+        numbers = [array for array in arrays if array.dtype.char != _BYTES]
+        packed = [np.concatenate(numbers or [[]], axis=None, dtype=np.float32)]
+        if len(numbers) < len(arrays):
+            packed += [array for array in arrays if array.dtype.char == _BYTES]
+        program = self._programs.get(layout)
+        return [x.numpy() for x in (program(packed) if program else self._first(layout, packed))]
+
+    def _first(self, layout: Any, packed: list[np.ndarray]) -> Sequence[tf.Tensor]:
+        compiled = device.Compiled(functools.partial(self._unpacked, layout), self._uses_xla)
+        try:
+            outputs = compiled(*packed)
+        except tf.errors.InvalidArgumentError as error:
+            if not self._uses_xla or "unsupported operations" not in error.message:
+                raise
+            warnings.warn("XLA cannot compile a layer, so updates are slower", stacklevel=2)
+            self._uses_xla = False
+            return self._first(layout, packed)
+        (trace,) = compiled.traces.values()
+        self._programs[layout] = _launcher(trace) or (lambda arrays: compiled(*arrays))
+        return outputs
+
+    def _unpacked(self, layout: Any, vector: tf.Tensor, *others: tf.Tensor) -> list[tf.Tensor]:
+        arguments, rest, start = [], iter(others), 0
+        for shape, kind in layout:
+            if kind == _BYTES:
+                arguments.append(next(rest))
+                continue
+            piece = tf.reshape(vector[start : (start := start + math.prod(shape))], shape)
+            arguments.append(tf.cast(piece, tf.int32) if np.dtype(kind).kind == "i" else piece)
+        return list(self._function(*arguments))
+
+
+def _launcher(trace: Any) -> _Program | None:
+    """Launch a trace that has run before through TensorFlow's internals, if they are as known.
+
+    The layers above them serve gradient tapes and graphs, and take longer than a small update.
+    """
+    try:
+        from tensorflow.python.eager import context, execute
+        from tensorflow.python.framework.ops import EagerTensor
+
+        runtime, launch = context.context(), execute.quick_execute
+        name, count = trace._inference_function.name.decode(), len(trace.outputs)
+        options = sum(runtime.function_call_options.as_attrs().items(), ())
+    except (ImportError, AttributeError):
+        return None
+    captured = list(trace.captured_inputs)
+
+    def run(arrays: Sequence[np.ndarray], _kept_alive: Any = trace) -> Sequence[tf.Tensor]:
+        tensors = [EagerTensor(array, runtime.device_name) for array in arrays]
+        return launch(name, count, tensors + captured, options, runtime)
+
+    return run
