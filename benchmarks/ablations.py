@@ -32,11 +32,12 @@ def trained(agent: Any, env: gym.Env, steps: int, seed: int, n_envs: int = 1) ->
     return agent
 
 
-def table_of(actions: int) -> Any:
+def table_of(env: Any) -> Any:
     """A Keras model that keeps one value for each state and action, starting at 0."""
     import keras
 
-    return keras.layers.Dense(actions, use_bias=False, kernel_initializer="zeros")
+    table = keras.layers.Dense(int(env.action_space.n), use_bias=False, kernel_initializer="zeros")
+    return keras.Sequential([keras.Input((int(env.observation_space.n),)), table])
 
 
 def q_values(agent: Any, state: int) -> np.ndarray:
@@ -55,9 +56,8 @@ def epsilon(seed: int, on: bool) -> float:
     """Decaying epsilon against none: reward of the chosen arm, of ten that pay 0.1 to 1."""
     env = Arms(np.random.default_rng(seed).permutation(np.linspace(0.1, 1, 10)))
     settings = {"epsilon_start": float(on), "epsilon_end": 0, "epsilon_steps": 1000, "seed": seed}
-    agent = tfrl.DQN(
-        env, model=table_of(10), random_steps=0, learning_rate=0.02, **settings, **STEADY
-    )
+    settings |= {"learning_rate": 0.02}
+    agent = tfrl.DQN(env, model=table_of(env), random_steps=0, **settings, **STEADY)
     return tfrl.evaluate(trained(agent, env, 2000, seed), env, 1).mean_return
 
 
@@ -66,7 +66,7 @@ def _cliff_value(seed: int, updates: int, **settings: Any) -> float:
     env = Cliffwalk(7)
     settings |= {"random_steps": 4000, "update_every": 1, "updates": 1, "batch_size": 8, "tau": 0.1}
     settings |= {"learning_rate": 0.02, "discount": 1, "epsilon_start": 1, "epsilon_end": 1}
-    agent = tfrl.DQN(env, model=table_of(2), seed=seed, **STEADY | settings)
+    agent = tfrl.DQN(env, model=table_of(env), seed=seed, **STEADY | settings)
     return float(q_values(trained(agent, env, 4000 + updates, seed), 0)[0])
 
 

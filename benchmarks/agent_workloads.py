@@ -47,7 +47,7 @@ WORKLOADS = {
         256,
         "relu",
         _SAC | _THEIR_START | {"train_freq": 1, "gradient_steps": 1},
-        _SAC | _OUR_START | {"update_every": 1, "updates": 1, "n_step": 1},
+        _SAC | _OUR_START | {"update_every": 1, "updates": 1, "max_grad_norm": None},
     ),
     "PPO": Workload(
         "CartPole-v1",

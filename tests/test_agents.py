@@ -12,6 +12,7 @@ import tfrl
 from tfrl.envs.observations import ObservationCoder
 from tfrl.errors import InputError
 
+UNSIZED = {name: value for name, value in REPLAY.items() if name != "hidden_sizes"}
 LOPSIDED = spaces.Box(np.float32([1, -30]), np.float32([2, -10]))
 EVERYTHING = spaces.Dict(
     {
@@ -33,6 +34,11 @@ EACH = {
 }
 
 
+def dense(units, **options):
+    return keras.Sequential([keras.Input((2,)), keras.layers.Dense(units, **options)])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EACH)
 def test_every_agent_takes_a_mixed_observation_and_resumes_exactly(name, tmp_path):
     settings, actions = EACH[name]
@@ -176,7 +182,7 @@ def test_a_users_model_is_copied_and_its_statistics_reach_the_target(tmp_path):
     layers = [keras.layers.BatchNormalization(), keras.layers.Dropout(0.1), keras.layers.Dense(3)]
     model, env = keras.Sequential([keras.Input((2,)), *layers]), Spaces(spaces.Box(4, 5, (2,)))
     before = model.get_weights()
-    agent = tfrl.DQN(env, model=model, target="hard", target_every=1, **REPLAY)
+    agent = tfrl.DQN(env, model=model, target="hard", target_every=1, **UNSIZED)
     np.testing.assert_allclose(
         agent.policy.get_action([4, 5])[1]["q_values"], model(np.array([[4, 5]]))[0], rtol=1e-5
     )
@@ -254,8 +260,11 @@ def test_a_team_member_learns_from_the_values_of_the_next():
         ("DQN", None, {"cameras": 2}, "for pictures"),
         ("DQN", None, {"freeze_backbone": True}, "needs a backbone"),
         ("DQN", None, {"backbone": "missing.keras"}, "no .keras file"),
-        ("DQN", None, {"model": keras.layers.Dense(2)}, "give 3 values"),
-        ("PPO", None, {"model": keras.layers.Dense(3)}, "takes no model"),
+        ("DQN", None, {"model": dense(2)}, "give 3 values"),
+        ("PPO", None, {"model": dense(3)}, "takes no model"),
+        ("DQN", None, {"model": keras.layers.Dense(3)}, "no weights yet"),
+        ("DQN", None, {"model": dense(3, kernel_constraint="non_neg")}, "constraints"),
+        ("DQN", None, {"model": dense(3), "hidden_sizes": (9,)}, "would do nothing"),
         ("REINFORCE", None, {"reward_to_go": False, "rollout_steps": 1}, "standardises to zero"),
     ],
 )
@@ -281,3 +290,99 @@ def test_bad_steps_are_refused():
     ]:
         with pytest.raises(InputError, match=message):
             ObservationCoder(space).encode(obs)
+
+
+def test_rounds_without_a_critic_hold_whole_episodes():
+    env = Spaces(length=6)
+    agent, taken = tfrl.PPO(env, critic=False, **ROUNDS), []
+    with tfrl.Sampler(env, agent, 1, 99, seed=0) as sampler:
+        for step in range(1, 40):
+            agent.observe(sampler.step())
+            taken += [step] if agent.update() else []
+    assert taken == [18, 36]
+
+
+def test_reinforce_learns_from_episodes_of_one_step():
+    agent = tfrl.REINFORCE(Arms([0, 1, 0]), learning_rate=0.05, **TINY)
+    train(agent, Arms([0, 1, 0]), 400)
+    assert np.mean(agent.policy.get_actions(np.ones((500, 1)))[0] == 1) > 0.9
+
+
+def test_an_episode_counts_for_each_member_that_took_part():
+    env = gym.make("tfrl/Routing-v0")
+    team = tfrl.DQNTeam(env, **TINY)
+    with tfrl.Sampler(env, team, 1, 20, seed=0) as sampler:
+        while not (step := sampler.step()).paths:
+            team.observe(step)
+        team.observe(step)
+    took_part = set(step.paths[0]["observations"]["agent"])
+    assert len(took_part) > 1
+    assert [agent._episodes for agent in team.agents.values()] == [n in took_part for n in range(6)]
+
+
+def noisy_backbone(*more):
+    layers = keras.layers
+    stack = [*more, layers.Flatten(), layers.BatchNormalization(), layers.Dropout(0.5)]
+    return keras.Sequential([keras.Input((6, 6, 3)), *stack, layers.Dense(4)])
+
+
+PICTURES = spaces.Box(0, 1, (6, 6, 3))
+
+
+def test_ppos_ratios_start_at_one_behind_dropout_and_batch_statistics():
+    env = Spaces(PICTURES)
+    agent = tfrl.PPO(env, backbone=noisy_backbone(), rollout_steps=16, epochs=1, **TINY)
+    weights = agent.policy._network.weights
+    weights.assign(np.random.default_rng(0).normal(size=weights.shape))
+    with tfrl.Sampler(env, agent, 16, 5, seed=0) as sampler:
+        agent.observe(sampler.step())
+    assert agent.update()["kl"] < 1e-9
+
+
+def test_a_backbone_is_frozen_and_thawed_without_losing_weights(tmp_path):
+    env, obs = Spaces(PICTURES), np.ones((6, 6, 3))
+    frozen = tfrl.DQN(env, backbone=noisy_backbone(), freeze_backbone=True, **REPLAY)
+    train(frozen, env, 12, tmp_path)
+    thawed, started = (
+        frozen.clone(freeze_backbone=False),
+        tfrl.DQN(env, backbone=noisy_backbone(), **REPLAY),
+    )
+    train(started, env, 1, start_from=tmp_path)
+
+    expected = frozen.policy.get_action(obs)[1]["q_values"]
+    for agent in (thawed, started):
+        assert "backbone/0" in agent.policy._network.arrays()
+        assert "backbone/0" not in frozen.policy._network.arrays()
+        np.testing.assert_allclose(agent.policy.get_action(obs)[1]["q_values"], expected, atol=1e-6)
+
+
+def test_a_layer_beyond_xla_still_trains():
+    env = Spaces(PICTURES)
+    agent = tfrl.DQN(
+        env, backbone=noisy_backbone(keras.layers.RandomTranslation(0.2, 0.2)), **REPLAY
+    )
+    before = agent.get_param_values()["policy/weights"]
+    with pytest.warns(UserWarning, match="XLA cannot compile"):
+        train(agent, env, 14)
+    assert (agent.get_param_values()["policy/weights"] != before).any()
+
+
+def test_a_model_takes_a_dict_by_key():
+    inputs = {"b": keras.Input((2,), name="b"), "a": keras.Input((3,), name="a")}
+    model = keras.Model(
+        inputs, keras.layers.Dense(3)(keras.ops.concatenate([inputs["b"], inputs["a"]], 1))
+    )
+    env = Spaces(spaces.Dict(a=spaces.Discrete(3), b=spaces.Box(0, 1, (2,))))
+    found = tfrl.DQN(env, model=model).policy.get_action({"a": 1, "b": [0.5, 1]})[1]["q_values"]
+    expected = model({"a": np.eye(3)[[1]], "b": np.array([[0.5, 1]])})[0]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_each_camera_gets_its_own_part_of_a_stack_of_frames():
+    mean = keras.Sequential([keras.Input((5, 5, 4)), keras.layers.GlobalAveragePooling2D()])
+    network = tfrl.DQN(
+        Spaces(spaces.Box(0, 99, (2, 5, 5, 4))), backbone=mean, cameras=2
+    ).policy._network
+    frames = np.broadcast_to(np.arange(8.0).reshape(1, 2, 1, 1, 4), (1, 2, 5, 5, 4))
+    features = keras.Model(network.model.input, network.model.get_layer("policy_0").input)
+    assert np.array(features(frames)).tolist() == [[0, 1, 4, 5, 2, 3, 6, 7]]

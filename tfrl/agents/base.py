@@ -1,6 +1,7 @@
 """What model-free agents share: settings, a policy, a learner, counters and saving."""
 
 import abc
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -18,7 +19,7 @@ from tfrl.learners.base import Learner
 from tfrl.models import backbones
 from tfrl.policies.network import NetworkPolicy
 from tfrl.serializable import Serializable
-from tfrl.types import Step
+from tfrl.types import Episode, Step
 
 _LARGEST = 1e38  # Of float32.
 _SCORED_EPISODES = 100
@@ -55,10 +56,11 @@ class ModelFreeAgent(Serializable, abc.ABC):
         settings, env = dataclasses.asdict(self._config), EnvInfo.of(env)
         self._actions = UnitActions(env.action_space)
         self._require_served(type(self).__name__, self._serves)
-        backbone = backbones.own_backbone(backbone, self._config.freeze_backbone)
+        backbone = None if backbone is None else backbones.own_copy("backbone", backbone)
         model = None if model is None else backbones.own_copy("model", model)
         self.quick_init(locals())
-        self._env, self._backbone, self._model = env, backbone, model
+        self._env, self._model = env, model
+        self._backbone = backbones.frozen(backbone) if self._config.freeze_backbone else backbone
         self._rng = checks.generator(seed)
         self._steps = self._episodes = 0
         self._scores: list[float] = []
@@ -80,8 +82,12 @@ class ModelFreeAgent(Serializable, abc.ABC):
             checks.batch("the environment's reward", rewards, ())
         self._store(step, rewards)
         self._steps += len(rewards)
-        self._episodes += len(step.paths)
-        for path in step.paths if self._config.winning_score else ():
+        if step.paths:
+            self._count_episodes(step.paths)
+
+    def _count_episodes(self, paths: list[Episode]) -> None:
+        self._episodes += len(paths)
+        for path in paths if self._config.winning_score else ():
             total = float(raw.steady(path)["rewards"].sum())
             self._scores = [*self._scores, total][-_SCORED_EPISODES:]
 
@@ -96,7 +102,8 @@ class ModelFreeAgent(Serializable, abc.ABC):
     def clone(self, **overrides: Any) -> Any:
         twin = super().clone(**overrides)
         if overrides:
-            twin._learner.copy_to_targets()
+            with contextlib.suppress(InputError):
+                twin._take_networks(self)
         return twin
 
     def get_state(self) -> dict[str, Any]:
@@ -155,6 +162,18 @@ class ModelFreeAgent(Serializable, abc.ABC):
                 f"{name} cannot serve the {'unbounded ' * (kind == 'unbounded')}actions "
                 f"{space_name(actions.space)}: use {_AGENTS_FOR[kind]}"
             )
+
+    def _take_networks(self, other: Any) -> None:
+        """Copy the networks of a policy or an agent of this class, whichever parts are frozen."""
+        networks = self._learner.networks
+        if isinstance(other, NetworkPolicy):
+            networks["policy"].load(other._network)
+        else:
+            for name, network in networks.items():
+                network.load(other._learner.networks[name])
+            for name in (self._learner.descents.keys() & other._learner.descents) - networks.keys():
+                self._learner.descents[name].weights.assign(other._learner.descents[name].weights)
+        self._learner.copy_to_targets()
 
     def _argument_params(self) -> dict[str, Any]:
         return {}  # A given model only lends its architecture and first values.

@@ -39,10 +39,15 @@ class DQN(OffPolicyAgent):
 
     def _build_policy(self) -> NetworkPolicy:
         config = self._config
-        if self._model is not None and (config.dueling or config.cameras > 1 or self._backbone):
+        if self._model is not None and (
+            config.dueling
+            or config.cameras > 1
+            or self._backbone is not None
+            or config.hidden_sizes != DQNSettings.hidden_sizes
+        ):
             raise InputError(
-                "a model replaces the whole network, so dueling, cameras and backbone would do "
-                "nothing: build them into the model, or leave it out"
+                "a model replaces the whole network, so hidden_sizes, dueling, cameras and "
+                "backbone would do nothing: build them into the model, or leave it out"
             )
         return self._new_policy("greedy", model=self._model, dueling=config.dueling)
 

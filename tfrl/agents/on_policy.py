@@ -20,6 +20,7 @@ _SERVED_BY = {
     "gaussian": ("bounded", "unbounded"),
     "beta": ("bounded",),
 }
+_FEWEST_TO_STANDARDISE = 8  # A single step would come out as zero, whatever it earned.
 _FEWEST_ROWS = 64  # Shorter rounds are padded to this, and so share a compiled program.
 
 
@@ -48,6 +49,8 @@ class OnPolicyAgent(ModelFreeAgent):
     def update(self) -> dict[str, float]:
         config, rollout = self._config, self._rollout
         if len(rollout) < config.rollout_steps or not (config.critic or rollout.has_whole_episodes):
+            return {}
+        if config.normalize_advantages and len(rollout) < _FEWEST_TO_STANDARDISE:
             return {}
         data = self._sequences(rollout.take())
         count, length = data.ended.shape

@@ -254,10 +254,10 @@ class REINFORCESettings(_GradientSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.reward_to_go and self.normalize_advantages and self.rollout_steps == 1:
+        if not self.reward_to_go and self.normalize_advantages:
             raise InputError(
-                "one episode's return standardises to zero, so nothing would be learned: turn "
-                "normalize_advantages off, or raise rollout_steps to span several episodes"
+                "without reward_to_go, a round of one episode standardises to zero, and nothing "
+                "would be learned: turn normalize_advantages off too"
             )
 
 

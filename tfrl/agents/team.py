@@ -1,5 +1,6 @@
 """Q-learners that hand a task on to one another, as in Q-routing (Boyan and Littman 1994)."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,7 @@ from tfrl.agents.dqn import DQN
 from tfrl.agents.settings import TeamSettings
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
+from tfrl.models import backbones
 from tfrl.networks.packed import Packed
 from tfrl.policies.team import TeamPolicy
 from tfrl.replay.buffer import Batch
@@ -25,7 +27,7 @@ class DQNTeam(Serializable):
     """A `DQN` for each value of the Discrete `obs[key]`, which names the one that must act.
 
     Each has its own network, optimiser, replay and counters. It bootstraps from the values of the
-    member that acts next. Other keyword arguments are those of `DQN`, and go to every member.
+    member that acts next. Other keyword arguments are a `DQN`'s `backbone` and settings.
 
     Args:
         action_counts: how many of the actions each member has. Default: the environment's
@@ -43,6 +45,7 @@ class DQNTeam(Serializable):
         action_counts: Mapping[int, int] | None = None,
         *,
         key: str = "agent",
+        backbone: Any = None,
         seed: int | None = None,
         **settings: Any,
     ) -> None:
@@ -50,12 +53,15 @@ class DQNTeam(Serializable):
             action_counts = env.get_wrapper_attr(_COUNTS)
         env, settings = EnvInfo.of(env), dataclasses.asdict(TeamSettings.of("DQNTeam", settings))
         action_counts = _checked_counts(env, key, action_counts)
+        backbone = None if backbone is None else backbones.own_copy("backbone", backbone)
         self.quick_init(locals())
         rng, start = checks.generator(seed), getattr(env.action_space, "start", 0)
         self.agents: dict[int, DQN] = {}
         for name, count in action_counts.items():
             own = env.clone(action_space=gym.spaces.Discrete(count, start=start))
-            self.agents[name] = DQN(own, seed=int(rng.integers(2**63)), **settings)
+            self.agents[name] = DQN(
+                own, backbone=backbone, seed=int(rng.integers(2**63)), **settings
+            )
             self.agents[name]._transforms.append(self._hand_on)
         self._values = {
             name: Packed(lambda *obs, agent=agent: [agent._learner.value_of(obs)])
@@ -84,7 +90,10 @@ class DQNTeam(Serializable):
 
     def observe(self, step: Step) -> None:
         for name, rows in self._policy._turns(step.observations).items():
-            self.agents[name].observe(Step._make([*trees.row(step[:-1], rows), step.paths]))
+            self.agents[name].observe(Step._make([*trees.row(step[:-1], rows), []]))
+        for path in step.paths:  # An episode counts for each member that took part.
+            for name in self._policy._turns(path["observations"]):
+                self.agents[name]._count_episodes([path])
 
     def update(self) -> dict[str, float]:
         updates = {name: agent.update() for name, agent in self.agents.items()}
@@ -97,12 +106,14 @@ class DQNTeam(Serializable):
     def set_params(self, values: Mapping[str, Any]) -> None:
         """Assign the weights, and start the targets from them."""
         super().set_params(values)
-        self._copy_to_targets()
+        for agent in self.agents.values():
+            agent._learner.copy_to_targets()
 
     def clone(self, **overrides: Any) -> Any:
         twin = super().clone(**overrides)
         if overrides:
-            twin._copy_to_targets()
+            with contextlib.suppress(InputError):
+                twin._take_networks(self)
         return twin
 
     def get_state(self) -> dict[str, Any]:
@@ -114,9 +125,15 @@ class DQNTeam(Serializable):
             agent.set_state(state["agents"][name])
         self._policy.set_state(state["policy"])
 
-    def _copy_to_targets(self) -> None:
-        for agent in self.agents.values():
-            agent._learner.copy_to_targets()
+    def _take_networks(self, other: Any) -> None:
+        members = other._members if isinstance(other, TeamPolicy) else other.agents
+        if members.keys() != self.agents.keys():
+            raise InputError(f"it has the members {list(members)}")
+        for name, agent in self.agents.items():
+            agent._take_networks(members[name])
+
+    def _argument_params(self) -> dict[str, Any]:
+        return {}  # A backbone only lends its architecture and first values.
 
     def _histograms(self) -> dict[str, np.ndarray]:
         members = self.agents.items()

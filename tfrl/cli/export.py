@@ -32,10 +32,11 @@ def export(path: Path, kind: str, out: Path) -> None:
 def _network_in(source: Path) -> Any:
     saved = tfrl.load(source)
     if hasattr(policy := policy_in(saved), "_exported"):
-        if raw.hides_observations(policy._env):
+        rescales = isinstance(policy._env.action_space, gym.spaces.Box)
+        if raw.hides_observations(policy._env) or (rescales and raw.settings(policy._env)):
             warnings.warn(
-                "the network takes observations as NormalizedEnv shows them: standardise yours by "
-                "the obs_mean and obs_var in the policy's env_statistics",
+                "the export leaves NormalizedEnv out: map its Box actions from that wrapper's "
+                "range to the environment's, and standardise observations as it did",
                 stacklevel=1,
             )
         return policy._exported()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ class Leaf:
         kind: `codes` are whole numbers from `start` that stand for one of `counts` things; a
             `grid` is MiniGrid's view, with such codes for each cell; `text` is counts of words.
         axes: for a picture, its height and width axes, and then those that make its channels.
+        scale: the factor that brings bytes into [0, 1].
     """
 
     path: tuple[Any, ...]
@@ -37,16 +39,12 @@ class Leaf:
     counts: tuple[int, ...] = ()
     start: tuple[int, ...] = ()
     axes: tuple[int, ...] = ()
+    scale: float = 1.0
 
     @property
     def name(self) -> str:
         """A name that every export format accepts."""
         return re.sub(r"[^A-Za-z0-9_]", "_", "_".join(map(str, ("obs", *self.path))))
-
-    @property
-    def scale(self) -> float:
-        """The factor that brings bytes into [0, 1]."""
-        return 1 / 255 if self.dtype == np.uint8 else 1.0
 
 
 class ObservationCoder:
@@ -88,7 +86,8 @@ def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:
         )
         axes = _picture_axes(space.shape, is_bytes)
         dtype = np.uint8 if is_bytes else np.float32
-        yield Leaf(path, "picture" if axes else "vector", space.shape, dtype, axes=axes)
+        scale = 1 / int(space.high.max()) if is_bytes else 1.0  # type: ignore[union-attr]
+        yield Leaf(path, "picture" if axes else "vector", space.shape, dtype, (), (), axes, scale)
     elif isinstance(space, spaces.Text) or _is_mission(space):
         yield Leaf(path, "text", (WORDS,), np.uint8)
     else:
@@ -134,11 +133,18 @@ def _column(leaf: Leaf, obs: Any) -> np.ndarray:
         expected = ", ".join(map(str, ("N", *leaf.shape)))
         raise InputError(f"{_label(leaf)} must have shape [{expected}], got {list(column.shape)}")
     if leaf.dtype is np.float32:
-        if np.count_nonzero(np.isfinite(column)) < column.size:
+        # For a few numbers, Python is quicker than NumPy.
+        total = sum(column.ravel().tolist()) if column.size < 64 else column.sum(dtype=float)
+        if not math.isfinite(total):
             raise InputError(f"{_label(leaf)} holds NaN or infinity: fix the environment")
     elif given.dtype != column.dtype and not np.array_equal(given, column):
         raise InputError(
             f"{_label(leaf)} must hold whole numbers, as its space says: give pictures as 0 to 255"
+        )
+    if leaf.kind == "grid" and (column.max(axis=(0, 1, 2)) >= leaf.counts).any():
+        raise InputError(
+            f"{_label(leaf)} holds pixels, at a size where MiniGrid's codes are expected: draw "
+            "it with a tile_size of 5 or more, or drop the mission with ImgObsWrapper"
         )
     if leaf.kind == "codes":
         codes = column.reshape(len(column), -1) - leaf.start

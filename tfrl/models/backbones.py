@@ -12,23 +12,26 @@ from tfrl.storage import codec, keras_models
 
 
 def own_copy(name: str, model: Any) -> Any:
-    """A copy of a model or of a file's, so that the user's and the agent's stay apart."""
+    """A copy of a Keras model, of a VAE's encoder, or of the model in a `.keras` file."""
     if isinstance(model, str | os.PathLike):
         model = from_file(Path(model))
+    model = model.encoder if isinstance(model, VAE) else model
     if not keras_models.is_model(model):
         raise InputError(f"{name} must be a Keras model, got {model!r}")
+    if not model.built:
+        raise InputError(
+            f"the {name} has no weights yet, so no seed could decide them: begin it with a "
+            "keras.Input, or call it once"
+        )
     return codec.loads(codec.dumps(model))
 
 
-def own_backbone(backbone: Any, frozen: bool) -> Any:
-    """A copy of a Keras model, of a VAE's encoder, or of the model in a `.keras` file."""
+def frozen(backbone: Any) -> Any:
+    """A copy that does not learn."""
     if backbone is None:
-        if frozen:
-            raise InputError("freeze_backbone needs a backbone: give one, or turn it off")
-        return None
-    backbone = own_copy("backbone", backbone.encoder if isinstance(backbone, VAE) else backbone)
-    if frozen:
-        backbone.trainable = False
+        raise InputError("freeze_backbone needs a backbone: give one, or turn it off")
+    backbone = own_copy("backbone", backbone)
+    backbone.trainable = False
     return backbone
 
 

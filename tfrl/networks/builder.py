@@ -108,7 +108,11 @@ class Builder:
         """The features of each view, from one shared network."""
         height, width, *rest = (leaf.shape[axis] for axis in leaf.axes)
         channels = math.prod(rest)
-        if leaf.axes != (0, 1, 2):
+        if cameras > 1 and len(rest) == 2 and rest[1] % cameras == 0:
+            # Each camera gets its own part of every frame in the stack.
+            x = ops.reshape(x, (-1, *leaf.shape[:3], cameras, rest[1] // cameras))
+            x = ops.reshape(ops.transpose(x, (0, 2, 3, 4, 1, 5)), (-1, height, width, channels))
+        elif leaf.axes != (0, 1, 2):
             x = ops.transpose(x, (0, *(axis + 1 for axis in leaf.axes)))
             x = ops.reshape(x, (-1, height, width, channels))
         each = _channels_of(backbone) or channels // cameras
@@ -170,6 +174,10 @@ class Builder:
             ) from error
         if len(found := keras.tree.flatten(outputs)) != 1:
             raise InputError(f"the {name} must have one output, got {len(found)}")
+        if any(getattr(weight, "constraint", None) for weight in model.trainable_weights):
+            raise InputError(
+                f"the constraints on the weights of the {name} would not hold: drop them"
+            )
         self._parts[name] = model
         return ops.cast(found[0], "float32")
 

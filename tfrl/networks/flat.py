@@ -12,6 +12,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl.errors import InputError
+
 
 class _Weights(keras.Variable):
     is_read = False  # Whether `Network.arrays` has the present value.
@@ -98,6 +100,16 @@ class Network:
                 ours.assign(theirs)
             else:
                 ours.assign(tf.where(share < 1, ours + share * (theirs - ours), theirs))
+
+    def load(self, other: "Network") -> None:
+        """Take each layer's values from one that may have other parts frozen, or further layers."""
+        values = other.arrays() | {name: each.numpy() for name, each in other.buffers.items()}
+        for name, variable in (self._trained | self._kept).items():
+            if name not in values or values[name].shape != tuple(variable.shape):
+                raise InputError(f"it has no weights {name!r} of shape {tuple(variable.shape)}")
+        self.weights.assign(np.concatenate([values[name] for name in self._trained], axis=None))
+        for name, buffer in self.buffers.items():
+            buffer.assign(values[name].copy())
 
     def changed(self, weights: np.ndarray | None = None) -> None:
         """To be called after a compiled program has written the weights, with them if at hand."""

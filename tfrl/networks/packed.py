@@ -77,7 +77,7 @@ def _launcher(trace: Any) -> _Program | None:
     captured = list(trace.captured_inputs)
 
     def run(arrays: Sequence[np.ndarray], _kept_alive: Any = trace) -> Sequence[tf.Tensor]:
-        tensors = [EagerTensor(array, runtime.device_name) for array in arrays]
+        tensors = [EagerTensor(array, None) for array in arrays]
         return launch(name, count, tensors + captured, options, runtime)
 
     return run

@@ -32,8 +32,8 @@ class Rollout:
 
     @property
     def has_whole_episodes(self) -> bool:
-        """Whether every environment has come to the end of an episode."""
-        return bool(np.all(self._finished))
+        """Whether every environment has ended an episode, and one of them has just now."""
+        return bool(np.all(self._finished) and self._steps[-1].ended.any())
 
     def add(self, step: Steps) -> None:
         """Append a step. If it belongs to other episodes than the last, a new round begins."""

@@ -21,7 +21,8 @@ class Uniform:
         self, size: int, shape: tuple[int, ...], rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Places below `size`, and their importance weights. The last axis is one batch."""
-        return rng.integers(size, size=shape), np.ones(shape, np.float32)
+        places = (size * rng.random(shape)).astype(np.intp)  # Quicker than `integers`.
+        return places, np.ones(shape, np.float32)
 
     def learned(self, places: np.ndarray, errors: np.ndarray) -> None:
         """Take note of the rows' latest errors."""

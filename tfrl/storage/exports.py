@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.errors import InputError, missing_extra
+from tfrl.errors import InputError, brief, missing_extra
 from tfrl.storage.atomic import replacing
 
 
@@ -31,7 +31,7 @@ def write(model: Any, kind: str, path: str | os.PathLike[str]) -> None:
     check(kind, path)
     if kind == "keras":
         with replacing(path) as partial:
-            model.save(partial)
+            _save_keras(model, partial)
         return
     import tensorflow as tf
 
@@ -55,6 +55,22 @@ def write(model: Any, kind: str, path: str | os.PathLike[str]) -> None:
         (scratch / "new").rename(target)
     finally:
         shutil.rmtree(scratch)
+
+
+def _save_keras(model: Any, path: Path) -> None:
+    import keras
+
+    if all(type(layer).__module__.startswith("keras.") for layer in model._flatten_layers()):
+        model.save(path)
+        return
+    try:
+        model.save(path)
+        keras.saving.load_model(path)
+    except Exception as error:
+        raise InputError(
+            f"Keras could not open this model again ({brief(error)}): register your own classes "
+            "with it, or export as savedmodel or onnx"
+        ) from error
 
 
 def _is_replaceable(path: Path) -> bool:

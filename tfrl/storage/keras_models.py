@@ -169,13 +169,17 @@ def _require_same_outputs(model: Any, rebuilt: Any, config: dict[str, Any]) -> N
     import keras
 
     def sample(shape: Any) -> Any:
+        if isinstance(shape, dict):
+            return {key: sample(each) for key, each in shape.items()}
         if isinstance(shape[0], list | tuple):
             return [sample(each) for each in shape]
         return np.random.default_rng(0).normal(size=[n or 2 for n in shape]).astype(np.float32)
 
     shape = (config.get("build_config") or {}).get("input_shape")
     shape = shape or getattr(model, "input_shape", None)
-    if isinstance(shape, list | tuple):
+    if isinstance(inputs := getattr(model, "_inputs_struct", None), dict):
+        shape = keras.tree.map_structure(lambda each: each.shape, inputs)
+    if isinstance(shape, list | tuple | dict):
         ours, theirs = (
             keras.tree.flatten(trial_call(each, sample(shape))) for each in (model, rebuilt)
         )

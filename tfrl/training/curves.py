@@ -12,6 +12,7 @@ from tfrl.training.run_folder import FACTS, RunFolder
 
 _RESAMPLES = 2000
 _POINTS = 200
+_UNRECORDED = {"n_envs": 1, "start_from": None}  # In the folders of older releases.
 
 
 def plot(run_dirs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> None:
@@ -36,7 +37,8 @@ def group(runs: Sequence[RunFolder]) -> dict[str, list[RunFolder]]:
     """Runs that differ only in seed and length, under a label that tells the groups apart."""
     members: dict[str, list[RunFolder]] = {}
     for run in runs:
-        settings = _without_seeds(run.read_config()) or {"folder": str(run.path)}
+        config = run.read_config()
+        settings = _without_seeds(config and _UNRECORDED | config) or {"folder": str(run.path)}
         members.setdefault(json.dumps(settings, sort_keys=True), []).append(run)
     configs = [json.loads(key) for key in members]
     labelled: dict[str, list[RunFolder]] = {}
@@ -69,5 +71,5 @@ def bootstrapped(returns: np.ndarray, statistic: Callable[..., Any]) -> tuple[np
 def _without_seeds(config: Any) -> Any:
     if not isinstance(config, dict):
         return config
-    ignored = ("seed", "steps", "n_parallel", *FACTS)
+    ignored = ("seed", "steps", "n_parallel", "eval_every", "eval_episodes", *FACTS)
     return {name: _without_seeds(value) for name, value in config.items() if name not in ignored}

@@ -32,13 +32,14 @@ class Log:
         self._wandb = wandb_project and _wandb_run(wandb_project, folder.resolve(), config)
         self._writer = tf.summary.create_file_writer(str(folder))
         self._waiting: dict[str, list[float]] = collections.defaultdict(list)
-        self._step, self._due = 0, 0.0
+        self._steps: dict[str, int] = {}  # That of each name's latest value.
+        self._due = 0.0
 
     def averaged(self, values: Mapping[str, float], step: int) -> None:
         """Log values that may come at every step."""
         for name, value in values.items():
             self._waiting[name].append(value)
-        self._step = step
+            self._steps[name] = step
         if time.monotonic() >= self._due:
             self._write_waiting()
 
@@ -68,15 +69,16 @@ class Log:
             self._wandb.finish()
 
     def _write_waiting(self) -> None:
-        if self._waiting:
-            self.scalars({n: statistics.fmean(v) for n, v in self._waiting.items()}, self._step)
+        for step in sorted({self._steps[name] for name in self._waiting}):
+            due = (name for name in self._waiting if self._steps[name] == step)
+            self.scalars({name: statistics.fmean(self._waiting[name]) for name in due}, step)
         self._waiting.clear()
         self._due = time.monotonic() + _SECONDS
 
 
 def _wandb_run(project: str, folder: Path, config: Mapping[str, Any]) -> Any:
     wandb = require_wandb()
-    identity = hashlib.sha256(f"{folder} {config.get('parts')}".encode()).hexdigest()[:16]
+    identity = hashlib.sha256(f"{folder} {config['parts']['policy']}".encode()).hexdigest()[:16]
     try:
         run = wandb.init(
             project=project,

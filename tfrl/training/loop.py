@@ -87,6 +87,7 @@ def train(
     _require_possible(source, folder, eval_every=eval_every, **options)
     hooks = list(_hooks)
     if folder is not None and eval_every:
+        checks.integers(0, seed=seed)
         hooks.append(Evaluations(eval_every, eval_episodes, seed, folder.videos if video else None))
     is_new = folder is None or not folder.checkpoint.exists()
     if is_new and start_from is not None:

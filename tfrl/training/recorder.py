@@ -1,6 +1,7 @@
 """Keeping a run on disk, and taking it up again."""
 
 import contextlib
+import statistics
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -70,8 +71,8 @@ class Recorder:
         """Log a step's episodes, the agent's `metrics` and the hooks' `events`; save if due."""
         now = self._sampler.total_timesteps_sampled
         self._policy_is_stale |= bool(metrics)
-        for row in new_rows:
-            self._log.averaged({f"episode/{key}": row[key] for key in ("return", "length")}, now)
+        for key in ("return", "length") if new_rows else ():
+            metrics = {**metrics, f"episode/{key}": statistics.fmean(row[key] for row in new_rows)}
         if metrics:
             self._log.averaged(metrics, now)
         if events:

@@ -1,6 +1,7 @@
 """Settings as plain values, to be recorded and compared."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
@@ -29,7 +30,7 @@ def describe(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
     if (isinstance(value, float) and not np.isfinite(value)) or isinstance(value, gym.Space):
-        return str(value)
+        return re.sub(r" at 0x\w+", "", str(value))  # MiniGrid's missions show a function.
     if isinstance(value, PurePath):
         return str(value)
     if value is None or isinstance(value, str | int | float):

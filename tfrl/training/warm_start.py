@@ -6,12 +6,11 @@ from typing import Any
 from tfrl import snapshots
 from tfrl.envs.info import env_of
 from tfrl.errors import InputError
-from tfrl.serializable import assign
 from tfrl.training.contents import actor_in, policy_in
 from tfrl.training.run_folder import RunFolder, snapshot_at
 from tfrl.training.settings import describe, differences
 
-_MEANINGS = ("activation", "head", "hidden_sizes")  # Weights of the same shape may differ in these.
+_MEANINGS = ("activation", "head", "hidden_sizes", "dueling")  # Shapes alone may not show these.
 
 
 def take_weights(agent: Any, path: str | os.PathLike[str]) -> None:
@@ -28,11 +27,10 @@ def take_weights(agent: Any, path: str | os.PathLike[str]) -> None:
             raise InputError(f"its policy differs in {unlike[0]}")
         if (built_for := env_of(agent.policy)) is not None:
             built_for.require_suits(policy)
-        if type(saved) is type(agent) and saved.get_params().keys() == agent.get_params().keys():
-            agent.set_params(saved.get_param_values())
+        if hasattr(agent, "_take_networks"):
+            agent._take_networks(saved if type(saved) is type(agent) else policy)
         else:
-            assign(agent.policy.get_params(), policy.get_param_values())
-            agent.set_params(agent.get_param_values())  # Any targets follow.
+            agent.policy.set_params(policy.get_param_values())
     except InputError as error:
         raise InputError(
             f"cannot start from {path}: {error}. Give a run with the same kind of network"
