@@ -31,7 +31,7 @@ class ReplayLearner(Learner, abc.ABC):
     ) -> tuple[dict[str, float], np.ndarray]:
         """One update for each of K batches, `[K, B, ...]`. Returns metrics and `[K, B]` errors."""
         shape = batches.rewards.shape
-        arrays = [np.float32(rate_share), batches.actions, batches.rewards, batches.discounts]
+        arrays = [np.array(rate_share), batches.actions, batches.rewards, batches.discounts]
         arrays += [batches.weights, *batches.obs, *batches.next_obs]
         if self.noise_shape:
             arrays.append(rng.standard_normal((*shape, *self.noise_shape), np.float32))

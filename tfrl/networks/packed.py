@@ -28,7 +28,7 @@ class Packed:
 
     def __call__(self, *arrays: Any) -> list[np.ndarray]:
         layout = tuple([(array.shape, array.dtype.char) for array in arrays])
-        numbers = [array for array in arrays if array.dtype.char != _BYTES]
+        numbers = [x for x, (_, kind) in zip(arrays, layout, strict=True) if kind != _BYTES]
         packed = [np.concatenate(numbers or [[]], axis=None, dtype=np.float32)]
         if len(numbers) < len(arrays):
             packed += [array for array in arrays if array.dtype.char == _BYTES]

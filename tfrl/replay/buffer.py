@@ -38,11 +38,13 @@ class Replay:
         writer: NStepWriter,
         selector: Uniform,
     ) -> None:
-        self._writer, self.selector, self._leaves = writer, selector, range(len(leaves))
+        self._writer, self.selector = writer, selector
         self._frames = {
             i: FrameStore(x.shape, x.dtype, x.axes) for i, x in enumerate(leaves) if x.axes
         }
-        self._names = {side: [f"{side}_{i}" for i in self._leaves] for side in ("obs", "next_obs")}
+        self._names = {
+            side: [f"{side}_{i}" for i in range(len(leaves))] for side in ("obs", "next_obs")
+        }
         fields = {"actions": action, "rewards": ((), np.float32), "discounts": ((), np.float32)}
         for i, leaf in enumerate(leaves):
             numbered = ((self._frames[i].planes,), np.int64) if leaf.axes else None
@@ -62,7 +64,7 @@ class Replay:
         truncated: np.ndarray,
     ) -> None:
         """Take one step of every environment."""
-        blocks = {i: frames.blocks for i, frames in self._frames.items()}
+        blocks = self._frames and {i: frames.blocks for i, frames in self._frames.items()}
         now, after = self._stored("obs", obs), self._stored("next_obs", next_obs)
         for rows in self._writer.add(now, actions, rewards, after, terminated, truncated):
             self.selector.added(self._ring.add(**rows))
@@ -76,10 +78,9 @@ class Replay:
         """Transitions with the leading axes `shape`, and their places."""
         places, weights = self.selector.draw(len(self._ring), shape, rng)
         rows = self._ring.rows(places)
-        obs, next_obs = (
-            [self._shown(i, rows[f"{side}_{i}"]) for i in self._leaves]
-            for side in ("obs", "next_obs")
-        )
+        obs, next_obs = ([rows[name] for name in names] for names in self._names.values())
+        for i, frames in self._frames.items():
+            obs[i], next_obs[i] = frames.get(obs[i]), frames.get(next_obs[i])
         batch = Batch(obs, rows["actions"], rows["rewards"], next_obs, rows["discounts"], weights)
         return batch, places
 
@@ -99,6 +100,3 @@ class Replay:
         for i, frames in self._frames.items():
             columns[self._names[side][i]] = frames.add(arrays[i])
         return columns
-
-    def _shown(self, leaf: int, column: np.ndarray) -> np.ndarray:
-        return self._frames[leaf].get(column) if leaf in self._frames else column

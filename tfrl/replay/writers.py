@@ -30,7 +30,7 @@ class NStepWriter:
     """
 
     def __init__(self, n: int, discount: float) -> None:
-        self._n, self._discount = n, discount
+        self._n, self._factors = n, np.array([discount, 0.0])  # By whether a step terminated.
         self.waiting: list[Columns] = []  # The last steps. `open` marks rows not yet written.
         self._after: Columns = {}
 
@@ -50,7 +50,7 @@ class NStepWriter:
         ):
             written = [self._close(step, step["open"]) for step in self.waiting]
             self.waiting = []
-        factor = np.where(terminated, 0.0, self._discount)
+        factor = self._factors.take(terminated)
         for step in self.waiting:
             step["rewards"] = step["rewards"] + step["discounts"] * rewards
             step["discounts"] = step["discounts"] * factor

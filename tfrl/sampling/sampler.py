@@ -239,7 +239,6 @@ class Sampler(Serializable):
                     f"the policy must give actions of shape {[self._count, *shape]}, got "
                     f"{list(actions.shape)}: use the environment that it was built for"
                 )
-            return list(actions), trees.copied(infos), state
         return [trees.row(actions, i) for i in range(self._count)], trees.copied(infos), state
 
     def _started(self) -> SlotGroup | WorkerPool:

@@ -67,14 +67,16 @@ class View:
     ) -> dict[int, dict[str, Any]]:
         """The observations and rewards of each copy that took a step."""
         before = self.observations(sights)
-        after = [s.obs if o is None else o.next_obs for s, o in zip(sights, outcomes, strict=True)]
+        codes = None
         if self._vae is not None:
-            after = self._encode(after)
+            pairs = zip(sights, outcomes, strict=True)
+            codes = self._encode([s.obs if o is None else o.next_obs for s, o in pairs])
         rows = {}
         for index, outcome in enumerate(outcomes):
             if outcome is None:
                 continue
-            row = rows[index] = {"observations": before[index], "next_observations": after[index]}
+            after = outcome.next_obs if codes is None else codes[index]
+            row = rows[index] = {"observations": before[index], "next_observations": after}
             row["rewards"] = outcome.reward
             if self._raw_rewards:
                 row["raw_rewards"] = raw.own_reward(outcome.reward, outcome.info)
