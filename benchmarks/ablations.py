@@ -46,7 +46,12 @@ def q_values(agent: Any, state: int) -> np.ndarray:
 
 def double(seed: int, on: bool) -> float:
     """Double target: mean value of a state whose true value is 0."""
-    settings = {"target": "hard", "target_every": 200, "learning_rate": 0.01, "batch_size": 32}
+    settings: dict[str, Any] = {
+        "target": "hard",
+        "target_every": 200,
+        "learning_rate": 0.01,
+        "batch_size": 32,
+    }
     agent = tfrl.DQN(Casino(), double=on, epsilon_end=1, seed=seed, **settings, **STEADY)
     values = [q_values(agent, 0).mean() for _ in updates(agent, Casino(), 20_000, seed)]
     return float(np.mean(values[len(values) // 2 :]))
@@ -55,7 +60,12 @@ def double(seed: int, on: bool) -> float:
 def epsilon(seed: int, on: bool) -> float:
     """Decaying epsilon against none: reward of the chosen arm, of ten that pay 0.1 to 1."""
     env = Arms(np.random.default_rng(seed).permutation(np.linspace(0.1, 1, 10)))
-    settings = {"epsilon_start": float(on), "epsilon_end": 0, "epsilon_steps": 1000, "seed": seed}
+    settings: dict[str, Any] = {
+        "epsilon_start": float(on),
+        "epsilon_end": 0,
+        "epsilon_steps": 1000,
+        "seed": seed,
+    }
     settings |= {"learning_rate": 0.02}
     agent = tfrl.DQN(env, model=table_of(env), random_steps=0, **settings, **STEADY)
     return tfrl.evaluate(trained(agent, env, 2000, seed), env, 1).mean_return
@@ -157,8 +167,12 @@ def clipping(seed: int, on: bool) -> float:
 def reward_to_go(seed: int, on: bool) -> float:
     """Reward-to-go against the whole return: summed variance of REINFORCE's gradient, in 1,000s."""
     env = gym.make("CartPole-v1")
-    settings = {"learning_rate": 1e-30, "normalize_advantages": False, "rollout_steps": 1}
-    agent = tfrl.REINFORCE(env, reward_to_go=on, seed=seed, **settings)  # type: ignore[arg-type]
+    settings: dict[str, Any] = {
+        "learning_rate": 1e-30,
+        "normalize_advantages": False,
+        "rollout_steps": 1,
+    }
+    agent = tfrl.REINFORCE(env, reward_to_go=on, seed=seed, **settings)
     descent = agent._learner.descents["policy"]
     gradients = [descent.gradient.numpy() for _ in updates(agent, env, 10_000, seed)]
     return float(np.var(gradients, axis=0).sum() / 1000)

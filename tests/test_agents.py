@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from agent_toys import REPLAY, ROUNDS, TINY, Arms, Cue, Spaces, Treadmill, train
 from gymnasium import spaces
-from helpers import reloaded, same_params
+from helpers import fails, reloaded, same_params
 
 import tfrl
 from tfrl.envs.observations import ObservationCoder
@@ -262,7 +262,6 @@ def test_a_team_member_learns_from_the_values_of_the_next():
         ("DQN", None, {"backbone": "missing.keras"}, "no .keras file"),
         ("DQN", None, {"model": dense(2)}, "give 3 values"),
         ("PPO", None, {"model": dense(3)}, "takes no model"),
-        ("DQN", None, {"model": keras.layers.Dense(3)}, "no weights yet"),
         ("DQN", None, {"model": dense(3, kernel_constraint="non_neg")}, "constraints"),
         ("DQN", None, {"model": dense(3), "hidden_sizes": (9,)}, "would do nothing"),
         ("REINFORCE", None, {"reward_to_go": False, "rollout_steps": 1}, "standardises to zero"),
@@ -386,3 +385,21 @@ def test_each_camera_gets_its_own_part_of_a_stack_of_frames():
     frames = np.broadcast_to(np.arange(8.0).reshape(1, 2, 1, 1, 4), (1, 2, 5, 5, 4))
     features = keras.Model(network.model.input, network.model.get_layer("policy_0").input)
     assert np.array(features(frames)).tolist() == [[0, 1, 4, 5, 2, 3, 6, 7]]
+
+
+class Subclassed(keras.Model):
+    def __init__(self, units):
+        super().__init__()
+        self.hidden, self.out = keras.layers.Dense(units), keras.layers.Dense(3)
+
+    def call(self, x):
+        return self.out(self.hidden(x))
+
+
+def test_an_unbuilt_subclassed_model_is_seeded_saved_and_exported(tmp_path, capsys):
+    a, b, other = (tfrl.DQN(Spaces(), model=Subclassed(4), seed=seed) for seed in (0, 0, 1))
+    assert same_params(a, b) and not same_params(a, other)
+    assert same_params(reloaded(other, tmp_path), other)
+    export = ["export", tmp_path / "object.pkl", "--out", tmp_path / "p.keras"]
+    assert "as savedmodel" in fails(capsys, *export, "--format=keras")
+    assert not (tmp_path / "p.keras").exists()

@@ -4,7 +4,7 @@ import abc
 import contextlib
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
@@ -30,7 +30,35 @@ _AGENTS_FOR = {
 }
 
 
-class ModelFreeAgent(Serializable, abc.ABC):
+class OwnerOfNetworks(Serializable, abc.ABC):
+    """Keeps targets in step when weights come from outside."""
+
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        """Assign the weights, and start the targets from them."""
+        super().set_params(values)
+        self._copy_to_targets()
+
+    def clone(self, **overrides: Any) -> Self:
+        twin = super().clone(**overrides)
+        if overrides:
+            with contextlib.suppress(InputError):  # Weights that no longer fit start afresh.
+                twin._take_networks(self)
+            twin._copy_to_targets()
+        return twin
+
+    @abc.abstractmethod
+    def _take_networks(self, other: Any) -> None:
+        """Copy the networks of a policy or an agent of this class, whichever parts are frozen."""
+
+    @abc.abstractmethod
+    def _copy_to_targets(self) -> None:
+        """Make each target equal to its network."""
+
+    def _argument_params(self) -> dict[str, Any]:
+        return {}  # A given model only lends its architecture and first values.
+
+
+class ModelFreeAgent(OwnerOfNetworks):
     """A subclass names its settings and the actions that it serves, and builds its parts."""
 
     _settings_type: ClassVar[type[AgentSettings]]
@@ -56,17 +84,18 @@ class ModelFreeAgent(Serializable, abc.ABC):
         settings, env = dataclasses.asdict(self._config), EnvInfo.of(env)
         self._actions = UnitActions(env.action_space)
         self._require_served(type(self).__name__, self._serves)
-        backbone = None if backbone is None else backbones.own_copy("backbone", backbone)
-        model = None if model is None else backbones.own_copy("model", model)
-        self.quick_init(locals())
-        self._env, self._model = env, model
-        self._backbone = backbones.frozen(backbone) if self._config.freeze_backbone else backbone
-        self._rng = checks.generator(seed)
+        self._env, self._rng = env, checks.generator(seed)
         self._steps = self._episodes = 0
         self._scores: list[float] = []
-        self._policy = self._build_policy()
-        self._observations = self._policy._observations
-        self._build()
+        with backbones.seeded(None if seed is None else int(seed)):
+            backbone = None if backbone is None else backbones.own_copy("backbone", backbone)
+            self._model = model = None if model is None else backbones.own_copy("model", model)
+            self.quick_init(locals())
+            frozen = self._config.freeze_backbone
+            self._backbone = backbones.frozen(backbone) if frozen else backbone
+            self._policy = self._build_policy()
+            self._observations = self._policy._observations
+            self._build()
 
     @property
     def policy(self) -> NetworkPolicy:
@@ -93,18 +122,6 @@ class ModelFreeAgent(Serializable, abc.ABC):
 
     def get_params(self) -> dict[str, Any]:
         return self._learner.params
-
-    def set_params(self, values: Mapping[str, Any]) -> None:
-        """Assign the weights, and start the targets from them."""
-        super().set_params(values)
-        self._learner.copy_to_targets()
-
-    def clone(self, **overrides: Any) -> Any:
-        twin = super().clone(**overrides)
-        if overrides:
-            with contextlib.suppress(InputError):
-                twin._take_networks(self)
-        return twin
 
     def get_state(self) -> dict[str, Any]:
         return super().get_state() | {
@@ -164,7 +181,6 @@ class ModelFreeAgent(Serializable, abc.ABC):
             )
 
     def _take_networks(self, other: Any) -> None:
-        """Copy the networks of a policy or an agent of this class, whichever parts are frozen."""
         networks = self._learner.networks
         if isinstance(other, NetworkPolicy):
             networks["policy"].load(other._network)
@@ -173,10 +189,10 @@ class ModelFreeAgent(Serializable, abc.ABC):
                 network.load(other._learner.networks[name])
             for name in (self._learner.descents.keys() & other._learner.descents) - networks.keys():
                 self._learner.descents[name].weights.assign(other._learner.descents[name].weights)
-        self._learner.copy_to_targets()
+        self._copy_to_targets()
 
-    def _argument_params(self) -> dict[str, Any]:
-        return {}  # A given model only lends its architecture and first values.
+    def _copy_to_targets(self) -> None:
+        self._learner.copy_to_targets()
 
     def _histograms(self) -> dict[str, np.ndarray]:
         return self._learner.histograms()

@@ -1,6 +1,5 @@
 """Q-learners that hand a task on to one another, as in Q-routing (Boyan and Littman 1994)."""
 
-import contextlib
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl import checks, trees
+from tfrl.agents.base import OwnerOfNetworks
 from tfrl.agents.dqn import DQN
 from tfrl.agents.settings import TeamSettings
 from tfrl.envs.info import EnvInfo
@@ -17,13 +17,12 @@ from tfrl.models import backbones
 from tfrl.networks.packed import Packed
 from tfrl.policies.team import TeamPolicy
 from tfrl.replay.buffer import Batch
-from tfrl.serializable import Serializable
 from tfrl.types import PolicyState, Step
 
 _COUNTS = "action_counts"
 
 
-class DQNTeam(Serializable):
+class DQNTeam(OwnerOfNetworks):
     """A `DQN` for each value of the Discrete `obs[key]`, which names the one that must act.
 
     Each has its own network, optimiser, replay and counters. It bootstraps from the values of the
@@ -103,19 +102,6 @@ class DQNTeam(Serializable):
         members = self.agents.items()
         return {f"{name}/{k}": v for name, agent in members for k, v in agent.get_params().items()}
 
-    def set_params(self, values: Mapping[str, Any]) -> None:
-        """Assign the weights, and start the targets from them."""
-        super().set_params(values)
-        for agent in self.agents.values():
-            agent._learner.copy_to_targets()
-
-    def clone(self, **overrides: Any) -> Any:
-        twin = super().clone(**overrides)
-        if overrides:
-            with contextlib.suppress(InputError):
-                twin._take_networks(self)
-        return twin
-
     def get_state(self) -> dict[str, Any]:
         members = {name: agent.get_state() for name, agent in self.agents.items()}
         return {"agents": members, "policy": self._policy.get_state()}
@@ -132,8 +118,9 @@ class DQNTeam(Serializable):
         for name, agent in self.agents.items():
             agent._take_networks(members[name])
 
-    def _argument_params(self) -> dict[str, Any]:
-        return {}  # A backbone only lends its architecture and first values.
+    def _copy_to_targets(self) -> None:
+        for agent in self.agents.values():
+            agent._copy_to_targets()
 
     def _histograms(self) -> dict[str, np.ndarray]:
         members = self.agents.items()

@@ -1,6 +1,9 @@
 """Users' Keras models, taken over as parts of an agent's networks."""
 
+import contextlib
 import os
+import random
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +21,18 @@ def own_copy(name: str, model: Any) -> Any:
     model = model.encoder if isinstance(model, VAE) else model
     if not keras_models.is_model(model):
         raise InputError(f"{name} must be a Keras model, got {model!r}")
-    if not model.built:
-        raise InputError(
-            f"the {name} has no weights yet, so no seed could decide them: begin it with a "
-            "keras.Input, or call it once"
-        )
     return codec.loads(codec.dumps(model))
+
+
+@contextlib.contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """Decide the weights of a model that is not built yet, which Keras seeds from `random`."""
+    before = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before)
 
 
 def frozen(backbone: Any) -> Any:

@@ -64,7 +64,7 @@ class Replay:
         truncated: np.ndarray,
     ) -> None:
         """Take one step of every environment."""
-        blocks = self._frames and {i: frames.blocks for i, frames in self._frames.items()}
+        blocks = {i: frames.blocks for i, frames in self._frames.items()} if self._frames else {}
         now, after = self._stored("obs", obs), self._stored("next_obs", next_obs)
         for rows in self._writer.add(now, actions, rewards, after, terminated, truncated):
             self.selector.added(self._ring.add(**rows))
