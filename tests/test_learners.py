@@ -240,3 +240,18 @@ def test_ratios_start_at_one_with_a_memory_and_clipped_actions(distribution):
     metrics = agent.update()
     # Standardised advantages have a mean of zero, and so does the loss while each ratio is 1.
     assert metrics["kl"] < 1e-9 and abs(metrics["policy_loss"]) < 1e-5
+
+
+@pytest.mark.parametrize("name", ["DDPG", "PPO"])
+def test_updates_outside_a_compiled_loop_are_the_same(name):
+    """Networks with convolutions take that path."""
+    env, found = Spaces(actions=BOX), []
+    settings = {"random_steps": 8, "update_every": 8, "updates": 3, "prioritized": True}
+    if name == "PPO":
+        settings = {"rollout_steps": 12, "memory_size": 2, "sequence_length": 3, "epochs": 2}
+    for suits_loops in (True, False):
+        agent = getattr(tfrl, name)(env, batch_size=6, **settings, **PLAIN)
+        agent.policy._network.suits_loops = suits_loops
+        tfrl.train(agent, env, 24, progress=False)
+        found.append(agent.policy._network)
+    check(found[0], found[1].weights.numpy())

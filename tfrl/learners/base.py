@@ -1,7 +1,8 @@
 """What all learners share: optimisers, targets, and many updates in one compiled call."""
 
 import math
-from collections.abc import Callable, Mapping
+import statistics
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -108,3 +109,9 @@ class Learner:
                 "learning rate, or bring rewards and observations nearer to unit size"
             )
         return dict(zip(self._metric_names, values, strict=True)), vector[count:]
+
+    def _read_all(self, reports: Iterable[list[np.ndarray]]) -> tuple[dict[str, float], np.ndarray]:
+        """The same for steps that ran in calls of their own."""
+        metrics, results = zip(*map(self._read, reports), strict=True)
+        means = {name: statistics.fmean(each[name] for each in metrics) for name in metrics[0]}
+        return means, np.concatenate(results)

@@ -1,5 +1,6 @@
 """The policy gradient, with PPO's clipping (Schulman et al. 2017) or without."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -51,8 +52,12 @@ class PolicyGradientLearner(Learner):
     def update(self, data: Sequences, picks: np.ndarray, rate_share: float) -> dict[str, float]:
         """One update for each row of `picks`, which holds the sequences of a batch."""
         scalars = np.stack(data[1:-1], axis=-1, dtype=np.float32)
-        share = np.float32(rate_share)
-        return self._read(self._fitted(share, picks, scalars, data.actions, *data.obs))[0]
+        share, arrays = np.float32(rate_share), (scalars, data.actions, *data.obs)
+        if self._network.suits_loops:
+            return self._read(self._fitted(share, picks, *arrays))[0]
+        whole = np.arange(picks.shape[1])[None]
+        batches = ([array[rows] for array in arrays] for rows in picks)
+        return self._read_all(self._fitted(share, whole, *batch) for batch in batches)[0]
 
     def _scores(self, actions: tf.Tensor, *obs: tf.Tensor) -> list[tf.Tensor]:
         outputs = self._network(obs)
@@ -105,7 +110,12 @@ class PolicyGradientLearner(Learner):
         shapes = [each.shape[1:] for each in self._network.model.outputs[:-1]]
         start = [*(tf.zeros([memory.shape[0], *shape]) for shape in shapes), memory]
         steps = [_swapped(each) for each in (*batch.obs[:-1], batch.ended)]
-        outputs = tf.scan(step, steps, start, parallel_iterations=1)[:-1]
+        if self._network.suits_loops:
+            outputs = tf.scan(step, steps, start, parallel_iterations=1)[:-1]
+        else:
+            rows: Any = map(list, zip(*map(tf.unstack, steps), strict=True))
+            _, *results = itertools.accumulate(rows, step, initial=start)
+            outputs = [tf.stack(each) for each in zip(*results, strict=True)][:-1]
         return [tf.reshape(_swapped(each), [-1, each.shape[-1]]) for each in outputs]
 
 

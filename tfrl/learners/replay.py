@@ -30,12 +30,16 @@ class ReplayLearner(Learner, abc.ABC):
         self, batches: Batch, rng: np.random.Generator, rate_share: float = 1.0
     ) -> tuple[dict[str, float], np.ndarray]:
         """One update for each of K batches, `[K, B, ...]`. Returns metrics and `[K, B]` errors."""
-        shape = batches.rewards.shape
-        arrays = [np.array(rate_share), batches.actions, batches.rewards, batches.discounts]
-        arrays += [batches.weights, *batches.obs, *batches.next_obs]
+        shape, share = batches.rewards.shape, np.array(rate_share)
+        arrays = [batches.actions, batches.rewards, batches.discounts, batches.weights]
+        arrays += [*batches.obs, *batches.next_obs]
         if self.noise_shape:
             arrays.append(rng.standard_normal((*shape, *self.noise_shape), np.float32))
-        metrics, errors = self._read(self._compiled(*arrays))
+        if self.networks["policy"].suits_loops:
+            metrics, errors = self._read(self._compiled(share, *arrays))
+        else:
+            rows = ([array[k : k + 1] for array in arrays] for k in range(shape[0]))
+            metrics, errors = self._read_all(self._compiled(share, *row) for row in rows)
         return metrics, errors.reshape(shape)
 
     @abc.abstractmethod

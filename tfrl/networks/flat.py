@@ -33,6 +33,7 @@ class Network:
     Attributes:
         weights: the trainable weights.
         buffers: the other variables, such as frozen weights and batch-norm statistics.
+        suits_loops: false with convolutions, which XLA runs many times slower inside a loop.
         is_mirrored: whether its owner reads `arrays` after each update.
     """
 
@@ -40,6 +41,7 @@ class Network:
 
     def __init__(self, model: Any, parts: Mapping[str, Any]) -> None:
         self.model, self._parts = model, parts
+        self.suits_loops = not any("Conv" in type(x).__name__ for x in model._flatten_layers())
         self._trained: dict[str, Any] = {}
         self._kept: dict[str, Any] = {}
         for owner, part in parts.items():
