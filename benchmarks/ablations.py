@@ -71,18 +71,17 @@ def epsilon(seed: int, on: bool) -> float:
     return tfrl.evaluate(trained(agent, env, 2000, seed), env, 1).mean_return
 
 
-def _cliff_value(seed: int, updates: int, **settings: Any) -> float:
-    """Of the first right action, after that many updates on 4,000 random steps."""
-    env = Cliffwalk(7)
-    settings |= {"random_steps": 4000, "update_every": 1, "updates": 1, "batch_size": 8, "tau": 0.1}
-    settings |= {"learning_rate": 0.02, "discount": 1, "epsilon_start": 1, "epsilon_end": 1}
-    agent = tfrl.DQN(env, model=table_of(env), seed=seed, **STEADY | settings)
-    return float(q_values(trained(agent, env, 4000 + updates, seed), 0)[0])
-
-
 def prioritized(seed: int, on: bool) -> float:
-    """Prioritised replay: value of a start 7 steps from a rare reward of 1, after 300 updates."""
-    return _cliff_value(seed, 300, prioritized=on)
+    """Prioritised replay: updates until a start 9 steps from a rare reward of 1 is worth 0.9."""
+    env, count = Cliffwalk(9), 0
+    settings: dict[str, Any] = {"random_steps": 8000, "update_every": 1, "updates": 1, "tau": 0.1}
+    settings |= {"learning_rate": 0.02, "discount": 1, "epsilon_end": 1, "batch_size": 16}
+    agent = tfrl.DQN(env, model=table_of(env), prioritized=on, seed=seed, **STEADY, **settings)
+    for _ in updates(agent, env, 18_000, seed):
+        count += 1
+        if q_values(agent, 0)[0] >= 0.9:
+            break
+    return count
 
 
 def _accuracy(seed: int, steps: int, blank: bool = False, **settings: Any) -> float:

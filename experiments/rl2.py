@@ -26,6 +26,9 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
     """Steps of all environments together in a round."""
     batch_size: int = 240
     epochs: int = 4
+    learning_rate: float = 3e-3
+    gae_lambda: float = 0.5
+    entropy_weight: float = 0.02
     memory_size: int = 32
     """The width of the GRU that runs through each trial."""
     sequence_length: int = 20
