@@ -98,7 +98,7 @@ def test_values_bootstrap_through_a_time_limit_but_not_a_true_ending(name, ends,
     [
         ("DDPG", {"random_steps": 200, "update_every": 10, "updates": 10}),
         ("SAC", {"random_steps": 200, "update_every": 10, "updates": 10, "temperature": 0.1}),
-        ("PPO", {"rollout_steps": 128, "distribution": "gaussian"}),
+        ("PPO", {"rollout_steps": 200, "epochs": 5, "decay_steps": 2000}),
         ("PPO", {"rollout_steps": 128, "distribution": "beta"}),
     ],
 )
