@@ -88,8 +88,8 @@ class ModelFreeAgent(OwnerOfNetworks):
         self._steps = self._episodes = 0
         self._scores: list[float] = []
         with backbones.seeded(None if seed is None else int(seed)):
-            backbone = None if backbone is None else backbones.own_copy("backbone", backbone)
-            self._model = model = None if model is None else backbones.own_copy("model", model)
+            backbone = backbones.own_copy("backbone", backbone)
+            self._model = model = backbones.own_copy("model", model)
             self.quick_init(locals())
             frozen = self._config.freeze_backbone
             self._backbone = backbones.frozen(backbone) if frozen else backbone
@@ -192,7 +192,7 @@ class ModelFreeAgent(OwnerOfNetworks):
         self._copy_to_targets()
 
     def _copy_to_targets(self) -> None:
-        self._learner.copy_to_targets()
+        self._learner.move_targets()
 
     def _histograms(self) -> dict[str, np.ndarray]:
         return self._learner.histograms()

@@ -52,7 +52,7 @@ class DQNTeam(OwnerOfNetworks):
             action_counts = env.get_wrapper_attr(_COUNTS)
         env, settings = EnvInfo.of(env), dataclasses.asdict(TeamSettings.of("DQNTeam", settings))
         action_counts = _checked_counts(env, key, action_counts)
-        backbone = None if backbone is None else backbones.own_copy("backbone", backbone)
+        backbone = backbones.own_copy("backbone", backbone)
         self.quick_init(locals())
         rng, start = checks.generator(seed), getattr(env.action_space, "start", 0)
         self.agents: dict[int, DQN] = {}

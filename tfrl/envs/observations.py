@@ -102,7 +102,7 @@ def _is_mission(space: gym.Space) -> bool:
 
 
 def _holds_cells(space: Any) -> bool:
-    """MiniGrid's pixel wrappers keep the key and the type, but show 56 rows or more."""
+    """MiniGrid's pixel wrappers keep the key and the type, so only the size tells them apart."""
     return len(space.shape) == 3 and space.shape[2] == 3 and max(space.shape) < 32
 
 

@@ -47,7 +47,7 @@ class _ActorCritic(ReplayLearner):
     def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
         critic = self._descend("critic", self._critic_terms, batch, *noise)
         policy = self._descend("policy", self._policy_terms, batch, *noise)
-        self._move_targets(self._config.tau)
+        self.move_targets(self._config.tau)
         terms = {"critic_loss": critic["loss"], "q": critic["q"], "policy_loss": policy.pop("loss")}
         return {name: tf.reduce_mean(x) for name, x in (terms | policy).items()}, critic["error"]
 

@@ -40,9 +40,10 @@ class Learner:
             named |= {f"{owner}/{name}": value for name, value in network.buffers.items()}
         return named
 
-    def copy_to_targets(self) -> None:
+    def move_targets(self, share: Any = None) -> None:
+        """By `share` of the way to their networks, or else all of it."""
         for name, target in self.targets.items():
-            target.follow(self.networks[name])
+            target.follow(self.networks[name], share)
 
     def histograms(self) -> dict[str, np.ndarray]:
         """Each layer's weights and latest gradients."""

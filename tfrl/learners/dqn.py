@@ -37,5 +37,5 @@ class DQNLearner(ReplayLearner):
     def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
         config, terms = self._config, self._descend("policy", self._terms, batch)
         is_due = self.descents["policy"].optimizer.iterations % config.target_every == 0
-        self._move_targets(tf.cast(is_due, tf.float32) if config.target == "hard" else config.tau)
+        self.move_targets(tf.cast(is_due, tf.float32) if config.target == "hard" else config.tau)
         return {name: tf.reduce_mean(terms[name]) for name in ("loss", "q")}, terms["error"]

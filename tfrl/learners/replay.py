@@ -14,7 +14,7 @@ from tfrl.replay.buffer import Batch
 
 
 class ReplayLearner(Learner, abc.ABC):
-    """A subclass writes `_step`, out of `_descend` and `_move_targets`.
+    """A subclass writes `_step`, out of `_descend` and `move_targets`.
 
     Attributes:
         noise_shape: that of the standard normal numbers that it needs for each transition.
@@ -61,7 +61,3 @@ class ReplayLearner(Learner, abc.ABC):
             return tf.reduce_mean(found["loss"]), found
 
         return self.descents[name].minimize(loss)
-
-    def _move_targets(self, share: Any) -> None:
-        for name, target in self.targets.items():
-            target.follow(self.networks[name], share)

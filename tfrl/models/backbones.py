@@ -15,7 +15,9 @@ from tfrl.storage import codec, keras_models
 
 
 def own_copy(name: str, model: Any) -> Any:
-    """A copy of a Keras model, of a VAE's encoder, or of the model in a `.keras` file."""
+    """A copy of a Keras model, of a VAE's encoder, or of the model in a `.keras` file, if any."""
+    if model is None:
+        return None
     if isinstance(model, str | os.PathLike):
         model = from_file(Path(model))
     model = model.encoder if isinstance(model, VAE) else model

@@ -20,7 +20,7 @@ class TeamPolicy(Policy):
     def __init__(self, env: EnvInfo, members: Mapping[int, NetworkPolicy], key: str) -> None:
         self.quick_init(locals())
         super().__init__(0)
-        self._env, self._members, self._key = env, members, key
+        self._env, self._members = env, members
         self._observations = next(iter(members.values()))._observations
         self._naming = [leaf.path for leaf in self._observations.leaves].index((key,))
 
