@@ -15,7 +15,7 @@ from ablation_tasks import Arms, Casino, Cliffwalk
 import tfrl
 from tfrl.envs.routing import ROADS
 
-STEADY = {"decay_steps": 0, "n_step": 1}
+STEADY: dict[str, Any] = {"decay_steps": 0, "n_step": 1}
 
 
 def updates(agent: Any, env: gym.Env, steps: int, seed: int) -> Iterator[dict[str, float]]:

@@ -3,7 +3,7 @@
 import dataclasses
 
 import tfrl
-from tfrl.agents.settings import SoftSettings
+from tfrl.agents.settings import DiscreteSACSettings, SACSettings, SoftSettings
 from tfrl.cli import model_free
 from tfrl.cli.script import run_script
 
@@ -38,6 +38,10 @@ class Settings(SoftSettings, model_free.ModelFreeRun):
     """For a Box. Default: minus the size of an action."""
     entropy_share: float | None = None
     """For a Discrete: the target entropy, as a share of that of uniform actions."""
+
+    @classmethod
+    def names(cls) -> set[str]:
+        return SACSettings.names() | DiscreteSACSettings.names()
 
 
 def main(settings: Settings) -> None:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from tfrl.version import __version__ as __version__
 
 _EXPORTS = {
+    "BonusReplay": "agents.parts",
+    "CountBonus": "agents.parts",
     "Curriculum": "envs.curriculum",
     "DDPG": "agents.actor_critic",
     "DQN": "agents.dqn",
@@ -17,22 +19,28 @@ _EXPORTS = {
     "DiscreteSAC": "agents.actor_critic",
     "DynamicsEnsemble": "models.ensemble",
     "ForwardVelocity": "envs.wrappers",
+    "GoalDQN": "agents.goal_dqn",
     "ImgWrapperEnv": "envs.frames",
     "LatentPolicy": "policies.latent",
     "MLPDynamics": "models.mlp",
     "MPCAgent": "agents.mpc",
     "MPCController": "policies.mpc",
+    "ModelDQN": "agents.model_dqn",
+    "NEC": "agents.nec",
     "NormalizedEnv": "envs.normalized",
+    "OptionsDQN": "agents.options_dqn",
     "PPO": "agents.on_policy",
     "PixelMPCAgent": "agents.pixel_mpc",
     "Policy": "policies.base",
     "REINFORCE": "agents.on_policy",
     "RL2Env": "envs.rl2",
     "RNNDynamics": "models.recurrent",
+    "RankedReplay": "agents.parts",
     "RewardModel": "models.outcomes",
     "SAC": "agents.actor_critic",
     "Sampler": "sampling.sampler",
     "Serializable": "serializable",
+    "SetReplay": "agents.parts",
     "TerminationModel": "models.outcomes",
     "Trials": "envs.trials",
     "VAE": "models.vae",
@@ -49,9 +57,17 @@ if TYPE_CHECKING:
     from tfrl.agents.actor_critic import SAC as SAC
     from tfrl.agents.actor_critic import DiscreteSAC as DiscreteSAC
     from tfrl.agents.dqn import DQN as DQN
+    from tfrl.agents.goal_dqn import GoalDQN as GoalDQN
+    from tfrl.agents.model_dqn import ModelDQN as ModelDQN
     from tfrl.agents.mpc import MPCAgent as MPCAgent
+    from tfrl.agents.nec import NEC as NEC
     from tfrl.agents.on_policy import PPO as PPO
     from tfrl.agents.on_policy import REINFORCE as REINFORCE
+    from tfrl.agents.options_dqn import OptionsDQN as OptionsDQN
+    from tfrl.agents.parts import BonusReplay as BonusReplay
+    from tfrl.agents.parts import CountBonus as CountBonus
+    from tfrl.agents.parts import RankedReplay as RankedReplay
+    from tfrl.agents.parts import SetReplay as SetReplay
     from tfrl.agents.pixel_mpc import PixelMPCAgent as PixelMPCAgent
     from tfrl.agents.team import DQNTeam as DQNTeam
     from tfrl.envs.curriculum import Curriculum as Curriculum

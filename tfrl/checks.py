@@ -28,6 +28,13 @@ def within(name: str, value: Any, low: float, high: float = math.inf, ends: str 
         raise InputError(f"{name} must be in {ends[0]}{low}, {high}{ends[1]}, got {value!r}")
 
 
+def flags(**values: Any) -> None:
+    """Require truth values."""
+    for name, value in values.items():
+        if value not in (True, False):
+            raise InputError(f"{name} must be True or False, got {value!r}")
+
+
 def choice(name: str, value: Any, options: Collection[str]) -> None:
     """Require one of a few words."""
     if value not in options:

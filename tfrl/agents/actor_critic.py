@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from tfrl.agents.off_policy import OffPolicyAgent
+from tfrl.agents.off_policy import Leaves, OffPolicyAgent
 from tfrl.agents.settings import DDPGSettings, DiscreteSACSettings, SACSettings
 from tfrl.learners.actor_critic import DDPGLearner, DiscreteSACLearner, SACLearner
 from tfrl.networks.builder import Builder, join
 from tfrl.networks.flat import Network
+from tfrl.networks.packed import Packed
 from tfrl.policies.network import NetworkPolicy
 from tfrl.types import PolicyState
+
+_CANDIDATES = 8
 
 
 class _ActorCritic(OffPolicyAgent):
@@ -29,14 +32,32 @@ class _Noisy(_ActorCritic):
     _serves = ("bounded",)
 
     def initial_state(self, n: int) -> PolicyState:
-        return {"noise": np.zeros((n, self._actions.size))} if self._config.noise_sigma else {}
+        own = {"noise": np.zeros((n, self._actions.size))} if self._config.noise_sigma else {}
+        return super().initial_state(n) | own
 
-    def _explore(self, actions: np.ndarray, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
-        if not self._config.noise_sigma:
-            return actions, state
-        kick = self._config.noise_sigma * self._rng.standard_normal(actions.shape)
-        noise = (1 - self._config.noise_theta) * state["noise"] + kick
-        return actions + noise, {"noise": noise}
+    def _build(self) -> None:
+        super()._build()
+        self._judge = Packed(lambda *inputs: self._learner.networks["critic"](inputs))
+
+    def _intend(self, leaves: Leaves, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
+        actions, state = super()._intend(leaves, state)
+        if self._config.noise_sigma:
+            kick = self._config.noise_sigma * self._rng.standard_normal(actions.shape)
+            state = state | {"noise": (1 - self._config.noise_theta) * state["noise"] + kick}
+            actions = actions + state["noise"]
+        if self._bonus and self._bonus.optimism:
+            actions = self._most_hopeful(leaves, actions.clip(-1, 1))
+        return actions, state
+
+    def _most_hopeful(self, leaves: Leaves, actions: np.ndarray) -> np.ndarray:
+        """Of each action and some random ones, the best by the critic's value plus optimism."""
+        count, size = actions.shape
+        candidates = self._random(count * _CANDIDATES).reshape(count, _CANDIDATES, size)
+        candidates[:, 0] = actions
+        repeated = (leaf.repeat(_CANDIDATES, axis=0) for leaf in leaves)
+        values = np.min(self._judge(*repeated, candidates.reshape(-1, size)), axis=0)
+        hopes = values.reshape(count, -1) + self._counts.optimism(leaves, candidates)
+        return candidates[np.arange(count), hopes.argmax(axis=1)]
 
 
 class DDPG(_Noisy):
@@ -44,6 +65,8 @@ class DDPG(_Noisy):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
+        bonus: a `CountBonus`.
+        replay: a `RankedReplay` or a `BonusReplay`.
     """
 
     _settings_type = DDPGSettings
@@ -60,6 +83,8 @@ class SAC(_Noisy):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
+        bonus: a `CountBonus`.
+        replay: a `RankedReplay` or a `BonusReplay`.
     """
 
     _settings_type = SACSettings
@@ -76,6 +101,8 @@ class DiscreteSAC(_ActorCritic):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
+        bonus: a `CountBonus`.
+        replay: a `RankedReplay`, a `BonusReplay` or a `SetReplay`.
     """
 
     _settings_type = DiscreteSACSettings

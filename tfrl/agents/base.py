@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl import checks, schedules
+from tfrl.agents.parts import CountBonus, ReplayKind
 from tfrl.agents.settings import AgentSettings
 from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
@@ -63,6 +64,8 @@ class ModelFreeAgent(OwnerOfNetworks):
 
     _settings_type: ClassVar[type[AgentSettings]]
     _serves: ClassVar[tuple[str, ...]]
+    _takes: ClassVar[tuple[type, ...]] = ()  # The classes of `bonus` and `replay` that it can use.
+    _default_bonus: ClassVar[CountBonus | None] = None
     _learner: Learner
 
     def __init_subclass__(cls) -> None:
@@ -76,6 +79,8 @@ class ModelFreeAgent(OwnerOfNetworks):
         *,
         backbone: Any = None,
         model: Any = None,
+        bonus: CountBonus | None = None,
+        replay: ReplayKind | None = None,
         seed: int | None = None,
         **settings: Any,
     ) -> None:
@@ -84,6 +89,10 @@ class ModelFreeAgent(OwnerOfNetworks):
         settings, env = dataclasses.asdict(self._config), EnvInfo.of(env)
         self._actions = UnitActions(env.action_space)
         self._require_served(type(self).__name__, self._serves)
+        self._require_taken(bonus=(bonus, CountBonus), replay=(replay, ReplayKind))
+        bonus = bonus or self._default_bonus
+        self._bonus: Any = bonus
+        self._replay_kind = replay
         self._env, self._rng = env, checks.generator(seed)
         self._steps = self._episodes = 0
         self._scores: list[float] = []
@@ -154,11 +163,8 @@ class ModelFreeAgent(OwnerOfNetworks):
         """Keep a step."""
 
     def _new_policy(self, head: str, **options: Any) -> NetworkPolicy:
-        if self._model is not None and "model" not in options:
-            raise InputError(
-                f"{type(self).__name__} takes no model of your own: give it as a backbone for "
-                "pictures, or use DQN"
-            )
+        if "model" not in options:
+            self._refuse_model()
         config = self._config
         return NetworkPolicy(
             self._env,
@@ -170,6 +176,21 @@ class ModelFreeAgent(OwnerOfNetworks):
             seed=int(self._rng.integers(2**63)),
             **options,
         )
+
+    def _refuse_model(self) -> None:
+        if self._model is not None:
+            raise InputError(
+                f"{type(self).__name__} takes no model of your own: give it as a backbone for "
+                "pictures, or use DQN"
+            )
+
+    def _require_taken(self, **parts: tuple[Any, Any]) -> None:
+        for name, (part, kinds) in parts.items():
+            taken = tuple(kind for kind in self._takes if issubclass(kind, kinds))
+            if part is not None and not isinstance(part, taken):
+                listed = " or ".join(f"tfrl.{kind.__name__}()" for kind in taken)
+                fix = f"give {listed}" if taken else "leave it out, or use DQN or SAC"
+                raise InputError(f"{type(self).__name__} cannot take {name}={part!r}: {fix}")
 
     def _require_served(self, name: str, served: tuple[str, ...]) -> None:
         actions = self._actions

@@ -1,6 +1,6 @@
 """Deep Q-learning."""
 
-import numpy as np
+from typing import ClassVar
 
 from tfrl import schedules
 from tfrl.agents.off_policy import OffPolicyAgent
@@ -8,20 +8,12 @@ from tfrl.agents.settings import DQNSettings
 from tfrl.errors import InputError
 from tfrl.learners.dqn import DQNLearner
 from tfrl.policies.network import NetworkPolicy
-from tfrl.types import PolicyState
 
 
-class DQN(OffPolicyAgent):
-    """DQN, by default Double DQN, for Discrete actions. It explores epsilon-greedily.
+class EpsilonGreedy(OffPolicyAgent):
+    """Takes a random action now and then, by a schedule."""
 
-    Args:
-        backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
-        model: a Keras model from an observation to one value for each action. It is copied.
-    """
-
-    _settings_type = DQNSettings
     _serves = ("Discrete",)
-    _learner: DQNLearner
 
     @property
     def epsilon(self) -> float:
@@ -36,6 +28,23 @@ class DQN(OffPolicyAgent):
     def update(self) -> dict[str, float]:
         metrics = super().update()
         return metrics and metrics | {"epsilon": self.epsilon}
+
+    def _scheduled_epsilon(self) -> float:
+        return self.epsilon
+
+
+class DQN(EpsilonGreedy):
+    """DQN, by default Double DQN, for Discrete actions. It explores epsilon-greedily.
+
+    Args:
+        backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
+        model: a Keras model from an observation to one value for each action. It is copied.
+        bonus: a `CountBonus`.
+        replay: a `RankedReplay`, a `BonusReplay` or a `SetReplay`.
+    """
+
+    _settings_type: ClassVar[type[DQNSettings]] = DQNSettings
+    _learner: DQNLearner
 
     def _build_policy(self) -> NetworkPolicy:
         config = self._config
@@ -53,9 +62,3 @@ class DQN(OffPolicyAgent):
 
     def _build_learner(self) -> DQNLearner:
         return DQNLearner(self._config, self._policy._network)
-
-    def _explore(self, actions: np.ndarray, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
-        draws, epsilon = self._rng.random(len(actions)), self.epsilon
-        if min(draws.tolist()) < epsilon:
-            actions = np.where(draws < epsilon, self._random(len(actions)), actions)
-        return actions, state

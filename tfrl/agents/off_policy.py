@@ -2,37 +2,43 @@
 
 import abc
 from collections.abc import Callable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tfrl import schedules
+from tfrl.agents import replays
 from tfrl.agents.base import ModelFreeAgent
+from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay, SetReplay
+from tfrl.errors import InputError
 from tfrl.learners.replay import ReplayLearner
-from tfrl.replay.buffer import Batch, Replay
-from tfrl.replay.selectors import Prioritized, Uniform
-from tfrl.replay.writers import NStepWriter
+from tfrl.replay.buffer import Batch, Store
+from tfrl.rewards.counts import Counts
 from tfrl.types import PolicyState, Step
+
+Leaves = list[np.ndarray]
 
 
 class OffPolicyAgent(ModelFreeAgent):
     """A subclass builds a learner, and may explore in a way of its own."""
 
+    _takes: ClassVar[tuple[type, ...]] = (CountBonus, RankedReplay, BonusReplay, SetReplay)
+    _needs_windows: ClassVar[bool] = False  # Whether it reads the single entries of its replay.
     _learner: ReplayLearner
     _updated_at: int
 
     def initial_state(self, n: int) -> PolicyState:
-        return {}
+        return {"epsilon": np.zeros(n)} if self._bonus and self._bonus.epsilon_scaler else {}
 
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
-        outputs, _ = self._policy._outputs(self._observations.encode(obs), {})
-        actions = self._policy._choose(outputs, deterministic)
-        if not deterministic:
-            actions, state = self._explore(actions, state)
-            if self._steps < self._config.random_steps:
-                actions = self._random(len(actions))
+        leaves = self._observations.encode(obs)
+        if deterministic:
+            actions = self._policy._choose(self._policy._outputs(leaves, {})[0], True)
+        else:
+            actions, state = self._explore(leaves, state)
         return self._actions.decode(actions), state, {}
 
     def update(self) -> dict[str, float]:
@@ -46,53 +52,114 @@ class OffPolicyAgent(ModelFreeAgent):
         )
         for transform in self._transforms:
             batches = transform(batches)
-        metrics, errors = self._learner.update(batches, self._rng, self._rate_share())
-        self._replay.selector.learned(places, errors)
+        extras = self._extras(batches, places)
+        metrics, errors = self._learner.update(batches, self._rng, self._rate_share(), extras)
+        self._replay.learned(places, errors)
         return metrics
+
+    def pseudo_counts(self, obs: Any, actions: Any = None) -> np.ndarray:
+        """How often the bonus's model takes each of a batch of observations to have been seen.
+
+        If it counts pairs, give an action for each. Asking changes nothing.
+        """
+        if self._counts is None:
+            raise InputError("this agent keeps no counts: build it with bonus=tfrl.CountBonus()")
+        leaves = self._observations.encode(obs)
+        if not self._counts.by_action:
+            return self._counts.of(leaves, leaves[0])
+        if actions is None or len(actions) != len(leaves[0]):
+            raise InputError("this bonus counts pairs: give one action for each observation")
+        return self._counts.of(leaves, self._actions.encode(actions))
 
     def get_state(self) -> dict[str, Any]:
         own = {"replay": self._replay.get_state(), "updated_at": self._updated_at}
+        own |= {"counts": self._counts.get_state()} if self._counts else {}
         return super().get_state() | own
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
         self._replay.set_state(state["replay"])
         self._updated_at = state["updated_at"]
+        if self._counts:
+            self._counts.set_state(state["counts"])
 
     @abc.abstractmethod
     def _build_learner(self) -> ReplayLearner:
         """One for `_policy`."""
 
     def _build(self) -> None:
-        config, selector = self._config, Uniform()
-        if config.prioritized:
-            shaping = (config.priority_alpha, config.priority_beta, config.priority_beta_steps)
-            selector = Prioritized(config.buffer_size, *shaping)
-        self._replay = Replay(
-            self._observations.leaves,
-            ((), np.int32) if self._actions.discrete else ((self._actions.size,), np.float32),
-            config.buffer_size,
-            NStepWriter(config.n_step, config.discount),
-            selector,
-        )
+        leaves, space = self._observations.leaves, self._env.observation_space
+        self._counts: Any = self._bonus and Counts(self._bonus, space, leaves, self._actions)
+        self._replay = self._build_replay()
         self._transforms: list[Callable[[Batch], Batch]] = []  # Applied to each draw, in order.
         self._learner, self._updated_at = self._build_learner(), 0
 
+    def _build_replay(self) -> Store:
+        layout = (self._config, self._observations.leaves, self._actions)
+        return replays.build(self._replay_kind, *layout, self._counts, self._needs_windows)
+
     def _store(self, step: Step, rewards: np.ndarray) -> None:
-        self._replay.add(
+        obs, actions = (
             self._observations.encode(step.observations),
             self._actions.encode(step.actions),
-            rewards,
-            self._observations.encode(step.next_observations),
-            np.asarray(step.terminated, bool),
-            np.asarray(step.truncated, bool),
         )
+        next_obs = self._observations.encode(step.next_observations)
+        endings = np.asarray(step.terminated, bool), np.asarray(step.truncated, bool)
+        self._keep(obs, actions, rewards, next_obs, *endings)
 
-    def _explore(self, actions: np.ndarray, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
-        """Change the policy's unit actions."""
+    def _keep(self, obs: Leaves, actions: np.ndarray, *outcome: Any) -> Any:
+        """Take what `Store.add` does. Returns the novelties, if there are counts."""
+        novelties = self._counts and self._counts.observe(obs, actions)
+        self._replay.add(obs, actions, *outcome, novelties)  # type: ignore[call-arg]
+        return novelties
+
+    def _extras(self, batches: Batch, places: np.ndarray) -> list[np.ndarray]:
+        """Further `[K, B, ...]` arrays that the learner needs."""
+        return []
+
+    def _explore(self, leaves: Leaves, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
+        """The unit actions to take."""
+        return self._dither(leaves, *self._intend(leaves, state))
+
+    def _intend(self, leaves: Leaves, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
+        """The actions before any of them is replaced by a random one."""
+        outputs = self._hopeful(leaves, self._policy._outputs(leaves, {})[0])
+        return self._policy._choose(outputs, False), state
+
+    def _hopeful(self, leaves: Leaves, outputs: np.ndarray) -> np.ndarray:
+        """The values or logits of discrete actions, with any optimism."""
+        if self._bonus and self._bonus.optimism and self._actions.discrete:
+            return outputs + self._counts.optimism(leaves)
+        return outputs
+
+    def _dither(
+        self, leaves: Leaves, actions: np.ndarray, state: PolicyState
+    ) -> tuple[np.ndarray, PolicyState]:
+        chance: Any = self._scheduled_epsilon()
+        if self._bonus and self._bonus.epsilon_scaler:
+            novelty = self._counts.novelty(leaves, actions)
+            wanted = (
+                self._bonus.epsilon_scaler * novelty / np.maximum(self._counts.highest, novelty)
+            )
+            chance = np.maximum(wanted, self._bonus.epsilon_decay * state["epsilon"]).clip(
+                chance, 1
+            )
+            state = state | {"epsilon": chance}
+        if chance is not None and any((drawn := self._rng.random(len(actions)) < chance).tolist()):
+            actions = np.where(drawn, self._random(len(actions)).T, actions.T).T
+        if self._steps < self._config.random_steps:
+            actions = self._random(len(actions))
         return actions, state
+
+    def _scheduled_epsilon(self) -> float | None:
+        return None
 
     def _random(self, count: int) -> np.ndarray:
         if self._actions.discrete:
             return self._rng.integers(self._actions.size, size=count)
         return self._rng.uniform(-1, 1, (count, self._actions.size))
+
+    def _draw(self, folder: Path) -> None:
+        """Bring its pictures in a run's folder up to date."""
+        if self._counts:
+            self._counts.draw(folder / "visits.png")

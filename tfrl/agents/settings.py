@@ -22,8 +22,9 @@ _MAY_BE_ZERO = (
 _RANGES: dict[str, tuple[float, float, str]] = {
     **dict.fromkeys(_SHARES, (0, 1, "[]")),
     **dict.fromkeys(_MAY_BE_ZERO, (0, math.inf, "[)")),
-    **dict.fromkeys(("tau", "noise_theta"), (0, 1, "(]")),
+    **dict.fromkeys(("tau", "noise_theta", "nec_alpha"), (0, 1, "(]")),
     **dict.fromkeys(("entropy_share", "clip"), (0, 1, "()")),
+    **dict.fromkeys(("model_loss", "goal_state_threshold"), (0, 1, "[)")),
     "target_entropy": (-math.inf, math.inf, "()"),
 }
 
@@ -60,10 +61,17 @@ class AgentSettings:
             raise InputError(f"{owner} has no setting {name!r}: {hint}")
         return cls(**values)
 
+    @classmethod
+    def names(cls) -> set[str]:
+        """The fields that an agent takes. A script's settings derive from these, and have more."""
+        own = (base for base in cls.__mro__ if base.__module__.startswith("tfrl.agents."))
+        return {field.name for base in own for field in dataclasses.fields(base)}
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden_sizes", checks.layer_sizes(self.hidden_sizes))
+        names = self.names()
         for field in dataclasses.fields(self):
-            if field.name in NAMES:
+            if field.name in names:
                 object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
 
 
@@ -82,8 +90,6 @@ class ReplaySettings(AgentSettings):
     """Updates in each round. They run as one compiled call."""
     n_step: int = 1
     """Rewards that are summed before a target bootstraps."""
-    tau: float = 0.005
-    """The share of the way that a target moves after each update."""
     prioritized: bool = False
     """Draw transitions by their last error, with importance weights."""
     priority_alpha: float = 0.6
@@ -93,7 +99,20 @@ class ReplaySettings(AgentSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DQNSettings(ReplaySettings):
+class EpsilonSettings(ReplaySettings):
+    """Those of epsilon-greedy agents."""
+
+    epsilon_schedule: Literal["linear", "inverse", "cyclic"] = "linear"
+    epsilon_start: float = 1.0
+    epsilon_end: float = 0.05
+    epsilon_steps: int = 10_000
+    """The length of the linear fall."""
+    epsilon_episodes: int = 100
+    """The episodes that halve an inverse epsilon, or the period of a cyclic one."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DQNSettings(EpsilonSettings):
     """Those of `DQN`."""
 
     discount: float = 0.995
@@ -115,13 +134,6 @@ class DQNSettings(ReplaySettings):
     """Updates between copies to a hard target."""
     huber: bool = False
     """Huber's loss in place of the squared error."""
-    epsilon_schedule: Literal["linear", "inverse", "cyclic"] = "linear"
-    epsilon_start: float = 1.0
-    epsilon_end: float = 0.05
-    epsilon_steps: int = 10_000
-    """The length of the linear fall."""
-    epsilon_episodes: int = 100
-    """The episodes that halve an inverse epsilon, or the period of a cyclic one."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -139,6 +151,8 @@ class TeamSettings(DQNSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _CriticSettings(ReplaySettings):
+    tau: float = 0.005
+    """The share of the way that a target moves after each update."""
     critic_learning_rate: float | None = None
     """Default: learning_rate."""
 
@@ -261,14 +275,6 @@ class REINFORCESettings(_GradientSettings):
             )
 
 
-# A script's settings derive from these classes, and have further fields.
-NAMES = {
-    field.name
-    for kind in (DQNSettings, SACSettings, DiscreteSACSettings, PPOSettings, REINFORCESettings)
-    for field in dataclasses.fields(kind)
-}
-
-
 def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     """`value` as a plain Python value, if it has the field's type and range."""
     name, kinds = field.name, typing.get_args(field.type) or (field.type,)
@@ -280,8 +286,7 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     ):
         pass
     elif bool in kinds:
-        if value not in (True, False):
-            raise InputError(f"{name} must be True or False, got {value!r}")
+        checks.flags(**{name: value})
         return bool(value)
     elif int in kinds:
         checks.integers(int(ends[0] == "("), **{name: value})

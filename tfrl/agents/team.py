@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -10,6 +11,7 @@ import numpy as np
 from tfrl import checks, trees
 from tfrl.agents.base import OwnerOfNetworks
 from tfrl.agents.dqn import DQN
+from tfrl.agents.parts import CountBonus, ReplayKind
 from tfrl.agents.settings import TeamSettings
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
@@ -26,7 +28,7 @@ class DQNTeam(OwnerOfNetworks):
     """A `DQN` for each value of the Discrete `obs[key]`, which names the one that must act.
 
     Each has its own network, optimiser, replay and counters. It bootstraps from the values of the
-    member that acts next. Other keyword arguments are a `DQN`'s `backbone` and settings.
+    member that acts next. Other keyword arguments are those of a `DQN`, less `model`.
 
     Args:
         action_counts: how many of the actions each member has. Default: the environment's
@@ -45,6 +47,8 @@ class DQNTeam(OwnerOfNetworks):
         *,
         key: str = "agent",
         backbone: Any = None,
+        bonus: CountBonus | None = None,
+        replay: ReplayKind | None = None,
         seed: int | None = None,
         **settings: Any,
     ) -> None:
@@ -56,11 +60,10 @@ class DQNTeam(OwnerOfNetworks):
         self.quick_init(locals())
         rng, start = checks.generator(seed), getattr(env.action_space, "start", 0)
         self.agents: dict[int, DQN] = {}
+        parts = {"backbone": backbone, "bonus": bonus, "replay": replay}
         for name, count in action_counts.items():
             own = env.clone(action_space=gym.spaces.Discrete(count, start=start))
-            self.agents[name] = DQN(
-                own, backbone=backbone, seed=int(rng.integers(2**63)), **settings
-            )
+            self.agents[name] = DQN(own, seed=int(rng.integers(2**63)), **parts, **settings)
             self.agents[name]._transforms.append(self._hand_on)
         self._values = {
             name: Packed(lambda *obs, agent=agent: [agent._learner.value_of(obs)])
@@ -125,6 +128,10 @@ class DQNTeam(OwnerOfNetworks):
     def _histograms(self) -> dict[str, np.ndarray]:
         members = self.agents.items()
         return {f"{k}/{name}": v for name, agent in members for k, v in agent._histograms().items()}
+
+    def _draw(self, folder: Path) -> None:
+        for name, agent in self.agents.items():
+            agent._draw(folder / f"member-{name}")
 
     def _hand_on(self, batch: Batch) -> Batch:
         """Add the next member's value to each reward, so that a member adds none of its own."""

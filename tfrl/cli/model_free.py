@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tfrl import checks
-from tfrl.agents.settings import NAMES
 from tfrl.cli.script import RunSettings, filled, train_as
 
 
@@ -31,18 +30,27 @@ def make(env_id: str, **arguments: Any) -> Any:
     return making.make(env_id, **arguments)
 
 
-def run(settings: Any, script: str, agent_type: Any, env: Any, hooks: Sequence[Any] = ()) -> None:
-    """Build an agent from `settings`, and train it. A flag left at None takes its default."""
+def run(
+    settings: Any, script: str, agent_type: Any, env: Any, hooks: Sequence[Any] = (), **given: Any
+) -> None:
+    """Build an agent from `settings`, and train it. A flag left at None takes its default.
+
+    Args:
+        given: further arguments of the agent.
+    """
     checks.integers(0, seed=settings.seed)
     optional = {field.name for field in dataclasses.fields(settings) if field.default is None}
     fields = dataclasses.fields(agent_type._settings_type)
     defaults = {field.name: field.default for field in fields if field.name in optional}
     settings = filled(settings, script, settings.env.rpartition(":")[2], defaults)
+    names = {*settings.names(), "backbone", "model", "bonus", "replay"}
     own = {
         name: value
         for name, value in vars(settings).items()
-        if name in (*NAMES, "backbone", "model") and not (value is None and name in optional)
+        if name in names and not (value is None and name in optional)
     }
     with env:
-        train_as(settings, agent_type(env, seed=settings.seed, **own), env, hooks, script=script)
+        train_as(
+            settings, agent_type(env, seed=settings.seed, **own | given), env, hooks, script=script
+        )
     print(f"Saved the run. Score it with: tfrl evaluate {settings.run_dir}")

@@ -83,8 +83,13 @@ def run_script(
     args: Sequence[str] | None = None,
     prog: str | None = None,
 ) -> None:
-    """Parse a flag for each field of the dataclass `settings_type`, and call `main`."""
+    """Parse a flag for each field of the dataclass `settings_type`, and call `main`.
+
+    If the class has `chosen_by(args)`, that gives the dataclass to use in its place.
+    """
     with command():
+        if chosen_by := getattr(settings_type, "chosen_by", None):
+            settings_type = chosen_by(sys.argv[1:] if args is None else args)
         main(tyro.cli(settings_type, args=args, prog=prog))
 
 

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs.frames import ImgWrapperEnv
+from tfrl.envs.grids import Grid
 from tfrl.envs.make import make, make_for_frames
 from tfrl.envs.trials import episodes_in_one
 from tfrl.envs.wrappers import layers
@@ -125,7 +126,8 @@ def env_of(policy: Any) -> EnvInfo | None:
 
 def path_limit(env: gym.Env) -> int:
     """The environment's time limit, or a default that keeps an endless episode from hanging."""
-    return (_time_limit(env) or _DEFAULT_PATH_LENGTH) * episodes_in_one(env)
+    own = env.unwrapped.max_steps if isinstance(env.unwrapped, Grid) else _DEFAULT_PATH_LENGTH
+    return (_time_limit(env) or own) * episodes_in_one(env)
 
 
 def numbers_of(env: gym.Env) -> dict[str, float]:

@@ -5,7 +5,7 @@ import functools
 import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -61,6 +61,12 @@ class ObservationCoder:
     def encode(self, obs: Any) -> list[np.ndarray]:
         """A batch of observations as one new `[N, *leaf.shape]` array for each leaf."""
         return [_column(leaf, obs) for leaf in self.leaves]
+
+
+def as_given(leaves: Sequence[Leaf], arrays: Sequence[Any]) -> Any:
+    """For a user's function: the one array of a plain observation, or a dict keyed as `arm/0`."""
+    named = {"/".join(map(str, leaf.path)): x for leaf, x in zip(leaves, arrays, strict=True)}
+    return named.get("", named)
 
 
 def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:

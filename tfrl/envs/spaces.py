@@ -85,7 +85,7 @@ class UnitActions:
         self._coder = coder = ActionCoder(space)
         self.space, self.discrete, self.size = coder.space, coder.discrete, coder.size
         self.start, self.low, self.high = coder.start, coder.low, coder.high
-        finite = np.maximum(np.abs(coder.low), np.abs(coder.high)) < _AS_GOOD_AS_INFINITE
+        finite = has_bounds(coder.low, coder.high)
         self.bounded = bool(finite.all())
         low, high = np.where(finite, coder.low, -1), np.where(finite, coder.high, 1)
         self.centre, self.radius = (high + low) / 2, (high - low) / 2
@@ -106,6 +106,11 @@ class UnitActions:
         if self.discrete:
             return (unit + self.start if self.start else unit).astype(self.space.dtype)
         return self._coder.decode(self.centre + self.radius * unit)
+
+
+def has_bounds(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Which entries of a Box are bounded on both sides."""
+    return np.abs(np.array([low, high], float)).max(axis=0) < _AS_GOOD_AS_INFINITE
 
 
 def random_actions(space: gym.Space, count: int, rng: np.random.Generator) -> list[Any]:

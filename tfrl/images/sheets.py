@@ -1,5 +1,6 @@
-"""Sheets of pictures that show what a VAE has learned."""
+"""Sheets of pictures that show what has been learned."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,30 @@ from tfrl.storage.atomic import replacing
 _COLUMNS = 8
 _MOST_LATENTS = 12
 _SMALLEST_SIDE = 64  # Smaller pictures are enlarged.
+_WIDEST = 512  # But not beyond this.
+_KEPT_SHEETS = 50
+
+
+class Album:
+    """The latest sheets of a run, which are saved with it so that its folder gets each of them."""
+
+    def __init__(self) -> None:
+        self._sheets: dict[str, list[np.ndarray]] = {}
+
+    def add(self, name: str, rows: list[np.ndarray]) -> None:
+        """Each of `rows` is `[N, H, W, C]` bytes."""
+        self._sheets = dict([*self._sheets.items(), (name, rows)][-_KEPT_SHEETS:])
+
+    def write(self, folder: Path, further: Mapping[str, list[np.ndarray]] | None = None) -> None:
+        """One PNG file for each sheet, and for any `further` ones."""
+        for name, rows in {**self._sheets, **(further or {})}.items():
+            _write(folder / f"{name}.png", rows)
+
+    def get_state(self) -> dict[str, Any]:
+        return dict(self._sheets)
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._sheets = dict(state)
 
 
 def viewable(pictures: np.ndarray) -> np.ndarray:
@@ -47,7 +72,7 @@ def draw_vae(vae: Any, pictures: np.ndarray, folder: Path) -> None:
 
 def _write(path: Path, rows: list[np.ndarray]) -> None:
     grid = np.stack([viewable(row) for row in rows])
-    zoom = max(1, _SMALLEST_SIDE // grid.shape[2])
+    zoom = max(1, min(_SMALLEST_SIDE // grid.shape[2], _WIDEST // grid.shape[3]))
     grid = grid.repeat(zoom, axis=2).repeat(zoom, axis=3)
     grid = np.pad(grid, [(0, 0), (0, 0), (1, 1), (1, 1), (0, 0)], constant_values=128)
     sheet = np.concatenate([np.concatenate(row, axis=1) for row in grid])

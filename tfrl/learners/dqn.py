@@ -23,19 +23,25 @@ class DQNLearner(ReplayLearner):
     def value_of(self, obs: Sequence[tf.Tensor]) -> tf.Tensor:
         """The `[B]` values that targets bootstrap from."""
         online = self.networks["policy"]
-        (judging,) = self.targets.get("policy", online)(obs)
+        judging = self.targets.get("policy", online)(obs)[0]
         choosing = online(obs)[0] if self._config.double and self.targets else judging
         return value.double_value(choosing, judging)
 
     def _terms(self, batch: Batch) -> Metrics:
-        next_values = self.value_of(batch.next_obs)
-        taken = value.chosen(self.networks["policy"](batch.obs, True)[0], batch.actions)
+        return self._td_terms(batch, self.networks["policy"](batch.obs, True)[0])
+
+    def _td_terms(self, batch: Batch, values: tf.Tensor) -> Metrics:
+        taken, next_values = value.chosen(values, batch.actions), self.value_of(batch.next_obs)
         errors = value.td_errors(taken, batch.rewards, batch.discounts, next_values)
         losses = value.huber(errors) if self._config.huber else tf.square(errors)
         return {"loss": batch.weights * losses, "q": taken, "error": errors}
 
-    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
-        config, terms = self._config, self._descend("policy", self._terms, batch)
+    def _step(self, batch: Batch, *extras: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        terms = self._descend("policy", self._terms, batch)
+        self._move_target()
+        return {name: tf.reduce_mean(terms[name]) for name in ("loss", "q")}, terms["error"]
+
+    def _move_target(self) -> None:
+        config = self._config
         is_due = self.descents["policy"].optimizer.iterations % config.target_every == 0
         self.move_targets(tf.cast(is_due, tf.float32) if config.target == "hard" else config.tau)
-        return {name: tf.reduce_mean(terms[name]) for name in ("loss", "q")}, terms["error"]

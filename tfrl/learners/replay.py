@@ -1,7 +1,7 @@
 """The base of learners that update from batches of transitions."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,21 @@ class ReplayLearner(Learner, abc.ABC):
         self._compiled = Packed(self._updates)
 
     def update(
-        self, batches: Batch, rng: np.random.Generator, rate_share: float = 1.0
+        self,
+        batches: Batch,
+        rng: np.random.Generator,
+        rate_share: float = 1.0,
+        extras: Sequence[np.ndarray] = (),
     ) -> tuple[dict[str, float], np.ndarray]:
-        """One update for each of K batches, `[K, B, ...]`. Returns metrics and `[K, B]` errors."""
+        """One update for each of K batches, `[K, B, ...]`. Returns metrics and `[K, B]` errors.
+
+        Args:
+            extras: further `[K, B, ...]` arrays for `_step`, which come before any noise.
+        """
+        self._leaves = len(batches.obs)
         shape, share = batches.rewards.shape, np.array(rate_share)
         arrays = [batches.actions, batches.rewards, batches.discounts, batches.weights]
-        arrays += [*batches.obs, *batches.next_obs]
+        arrays += [*batches.obs, *batches.next_obs, *extras]
         if self.noise_shape:
             arrays.append(rng.standard_normal((*shape, *self.noise_shape), np.float32))
         if self.networks["policy"].suits_loops:
@@ -43,12 +52,12 @@ class ReplayLearner(Learner, abc.ABC):
         return metrics, errors.reshape(shape)
 
     @abc.abstractmethod
-    def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+    def _step(self, batch: Batch, *extras: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
         """Update from one batch, and return metrics and each transition's error."""
 
     def _updates(self, rate_share: tf.Tensor, *arrays: tf.Tensor) -> list[tf.Tensor]:
         actions, rewards, discounts, weights, *rest = arrays
-        leaves = len(rest) // 2  # Any noise is the odd one at the end.
+        leaves = self._leaves
         obs, next_obs = list(rest[:leaves]), list(rest[leaves : 2 * leaves])
         inputs = (Batch(obs, actions, rewards, next_obs, discounts, weights), *rest[2 * leaves :])
         return self._repeat(lambda row: self._step(*row), inputs, rate_share)

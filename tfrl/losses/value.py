@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+KERNEL_OFFSET = 1e-3  # Keeps the closeness of equal keys finite.
+
 
 def chosen(values: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
     """The entry of [B, A] `values` at each of [B] `actions`."""
@@ -23,6 +25,24 @@ def soft_value(logits: tf.Tensor, values: tf.Tensor, temperature: tf.Tensor) -> 
     logits.shape.assert_is_compatible_with(values.shape)
     log_probs = tf.nn.log_softmax(logits)
     return tf.reduce_sum(tf.exp(log_probs) * (values - temperature * log_probs), axis=1)
+
+
+def kernel_mean(
+    queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, present: tf.Tensor
+) -> tf.Tensor:
+    """[B] means of `values`, weighted by the inverse squared distance of their keys.
+
+    Args:
+        queries: [B, D].
+        keys: [B, P, D] neighbours of each query.
+        values: [B, P].
+        present: [B, P] 1 for a neighbour, and 0 for padding. Each row has at least one 1.
+    """
+    for other in (values, present):
+        keys.shape[:2].assert_is_compatible_with(other.shape)
+    distances = tf.reduce_sum(tf.square(keys - queries[:, None]), axis=2)
+    closeness = present / (distances + KERNEL_OFFSET)
+    return tf.reduce_sum(closeness * values, axis=1) / tf.reduce_sum(closeness, axis=1)
 
 
 def td_errors(

@@ -58,9 +58,32 @@ class Builder:
         self, x: Any, name: str, hidden: Sequence[int], activation: str, size: int, gain: float
     ) -> Any:
         """An MLP of the layers `name_0`, `name_1` and so on, whose last is linear."""
+        x = self.trunk(x, name, hidden, activation)
+        return self.dense(x, size, f"{name}_{len(hidden)}", gain=gain)
+
+    def trunk(self, x: Any, name: str, hidden: Sequence[int], activation: str) -> Any:
+        """The hidden layers of a `tower`."""
         for index, units in enumerate(hidden):
             x = self.dense(x, units, f"{name}_{index}", activation)
-        return self.dense(x, size, f"{name}_{len(hidden)}", gain=gain)
+        return x
+
+    def convolution(
+        self, x: Any, channels: int, name: str, kernel: int, stride: int, transposed: bool = False
+    ) -> Any:
+        """One with a ReLU. Calls with the same name share it."""
+        if name not in self._parts:
+            self._parts[name] = (layers.Conv2DTranspose if transposed else layers.Conv2D)(
+                channels,
+                kernel,
+                stride,
+                padding="same",
+                activation="relu",
+                kernel_initializer=keras.initializers.HeUniform(self._seed()),
+                data_format="channels_last",
+                name=name,
+                **_FLOAT,
+            )
+        return self._parts[name](x)
 
     def remember(self, x: Any, size: int) -> Any:
         """One step of a GRU, whose last state is a further input."""
@@ -139,18 +162,8 @@ class Builder:
         """Halve the picture until it has at most 8 rows and columns; a small one keeps its size."""
         halvings = max(math.ceil(math.log2(max(x.shape[1:3]) / 8)), 0)
         for index in range(max(halvings, 1)):
-            if (own := f"{name}_{index}") not in self._parts:
-                self._parts[own] = layers.Conv2D(
-                    32 if index else 16,
-                    *((4, 2) if halvings else (3, 1)),
-                    padding="same",
-                    activation="relu",
-                    kernel_initializer=keras.initializers.HeUniform(self._seed()),
-                    data_format="channels_last",
-                    name=own,
-                    **_FLOAT,
-                )
-            x = self._parts[own](x)
+            window = (4, 2) if halvings else (3, 1)
+            x = self.convolution(x, 32 if index else 16, f"{name}_{index}", *window)
         return self.dense(_flat(x), _PICTURE_FEATURES, f"{name}_features", "relu")
 
     def _grid(self, leaf: Any, x: Any, text: Any) -> Any:

@@ -25,7 +25,8 @@ class NetworkPolicy(Policy):
     """Agents build this, and their settings say what the arguments mean.
 
     The network takes the leaves of an observation and any memory. It gives the head's outputs, then
-    a state's value if `critic` is set, then the new memory if there is one.
+    a state's value if `critic` is set, then the last hidden layer if `features` is, then the new
+    memory if there is one.
 
     With the `greedy` head, `info` holds `q_values`.
     """
@@ -43,6 +44,7 @@ class NetworkPolicy(Policy):
         dueling: bool = False,
         critic: bool = False,
         memory_size: int = 0,
+        features: bool = False,
         seed: int | None = None,
     ) -> None:
         self.quick_init(locals())
@@ -53,7 +55,7 @@ class NetworkPolicy(Policy):
         self._is_greedy = head == "greedy"
         self._observations = ObservationCoder(env.observation_space)
         self._actions = UnitActions(env.action_space)
-        size = self._head.width * self._actions.size
+        size = self._output_size()
 
         builder = Builder(self._observations.leaves, self.rng)
         if model is not None:
@@ -68,9 +70,10 @@ class NetworkPolicy(Policy):
             memory = [builder.remember(x, memory_size)] if memory_size else []
             x = join([x, *memory])
             gain = 1.0 if self._is_greedy else _SMALL_GAIN
-            first = builder.tower(x, "policy", hidden_sizes, activation, size + dueling, gain)
+            last = builder.trunk(x, "policy", hidden_sizes, activation)
+            first = builder.dense(last, size + dueling, f"policy_{len(hidden_sizes)}", gain=gain)
             value = [builder.tower(x, "value", hidden_sizes, activation, 1, 1.0)] if critic else []
-            outputs = [_duel(ops, first) if dueling else first, *value, *memory]
+            outputs = [_duel(ops, first) if dueling else first, *value, *[last] * features, *memory]
         self._network = builder.network(outputs)
         leaves = self._observations.leaves
         self._network.is_mirrored = model is None and not memory_size and plain.serves(leaves)
@@ -91,6 +94,9 @@ class NetworkPolicy(Policy):
 
     def _argument_params(self) -> dict[str, Any]:
         return {}  # A given model only lends its architecture and first values.
+
+    def _output_size(self) -> int:
+        return self._head.width * self._actions.size
 
     def _outputs(
         self, leaves: list[np.ndarray], state: PolicyState

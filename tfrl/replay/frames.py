@@ -44,7 +44,11 @@ class FrameStore:
 
     def get(self, numbers: np.ndarray) -> np.ndarray:
         """The pictures for numbers of shape `[..., planes]`."""
-        planes = np.stack([self._plane(number) for number in numbers.ravel().tolist()])
+        indices, places = np.divmod(numbers.ravel(), self._per_block)
+        if (indices == indices[0]).all():
+            planes = self._blocks[indices[0]].array.take(places, axis=0)
+        else:
+            planes = np.stack([self._plane(number) for number in numbers.ravel().tolist()])
         pictures = planes.reshape(-1, *self._shape).transpose(np.argsort(self._order))
         return pictures.reshape(*numbers.shape[:-1], *pictures.shape[1:])
 

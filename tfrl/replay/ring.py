@@ -9,37 +9,47 @@ from tfrl.storage import chunks
 
 
 class Ring:
-    """Named columns of equal length. Memory is taken as rows arrive, up to `capacity` if set."""
+    """Named columns of equal length. Memory is taken as rows arrive, up to `capacity` if set.
+
+    Attributes:
+        added: the rows so far. Row number `i` has the place `i % capacity`.
+    """
 
     def __init__(self, fields: Mapping[str, tuple[tuple[int, ...], Any]], capacity: int | None):
         """`fields` gives each column's row shape and dtype."""
         self._columns = {
             name: np.empty((0, *shape), dtype) for name, (shape, dtype) in fields.items()
         }
-        self._capacity = capacity or np.iinfo(np.int64).max
-        self._added = 0
+        self.capacity = capacity or np.iinfo(np.int64).max
+        self.added = 0
 
     def __len__(self) -> int:
-        return min(self._added, self._capacity)
+        return min(self.added, self.capacity)
 
     def add(self, **rows: np.ndarray) -> np.ndarray:
         """Append rows to every column, overwriting the oldest when full; return their places."""
         count = len(next(iter(rows.values())))
-        kept = min(count, self._capacity)
-        start = (self._added + count - kept) % self._capacity
+        kept = min(count, self.capacity)
+        start = (self.added + count - kept) % self.capacity
         places = np.arange(start, start + kept)
         at: Any = slice(start, start + kept)  # Quicker than `places`.
-        if start + kept > self._capacity:
-            at = places = places % self._capacity
-        self._added += count
+        if start + kept > self.capacity:
+            at = places = places % self.capacity
+        self.added += count
         size = len(self)
         for name, column in self._columns.items():
             if len(column) < size:
-                grown = np.empty((min(2 * size, self._capacity), *column.shape[1:]), column.dtype)
+                grown = np.empty((min(2 * size, self.capacity), *column.shape[1:]), column.dtype)
                 grown[: len(column)] = column
                 column = self._columns[name] = grown
             column[at] = rows[name] if kept == count else rows[name][count - kept :]
         return places
+
+    def put(self, place: int, **row: np.ndarray) -> int:
+        """Overwrite one row, and return its place."""
+        for name, column in self._columns.items():
+            column[place : place + 1] = row[name]
+        return place
 
     def rows(self, places: np.ndarray) -> dict[str, np.ndarray]:
         """Copies of the rows at `places`, which lie below `len(self)` and may have any shape."""
@@ -51,17 +61,17 @@ class Ring:
 
     def columns(self) -> dict[str, np.ndarray]:
         """Copies of all rows, oldest first."""
-        places = np.arange(self._added - len(self), self._added) % self._capacity
+        places = np.arange(self.added - len(self), self.added) % self.capacity
         return {name: column[places] for name, column in self._columns.items()}
 
     def clear(self) -> None:
         """Forget every row."""
-        self._added = 0
+        self.added = 0
 
     def get_state(self) -> dict[str, Any]:
         columns = {name: chunks.split(self.view(name)) for name in self._columns}
-        return {"added": self._added, "columns": columns}
+        return {"added": self.added, "columns": columns}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self._columns = {name: chunks.join(state["columns"][name]) for name in self._columns}
-        self._added = state["added"]
+        self.added = state["added"]

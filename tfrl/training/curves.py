@@ -12,7 +12,7 @@ from tfrl.training.run_folder import FACTS, RunFolder
 
 _RESAMPLES = 2000
 _POINTS = 200
-_UNRECORDED = {"n_envs": 1, "start_from": None}  # In the folders of older releases.
+_UNRECORDED = {"n_envs": 1}  # In the folders of older releases.
 
 
 def plot(run_dirs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> None:
@@ -72,4 +72,6 @@ def _without_seeds(config: Any) -> Any:
     if not isinstance(config, dict):
         return config
     ignored = ("seed", "steps", "n_parallel", "eval_every", "eval_episodes", *FACTS)
-    return {name: _without_seeds(value) for name, value in config.items() if name not in ignored}
+    # An older release did not record the arguments that it lacked, which are None by default.
+    kept = {name: v for name, v in config.items() if name not in ignored and v is not None}
+    return {name: _without_seeds(value) for name, value in kept.items()}

@@ -28,6 +28,7 @@ _INFO_COLUMNS = {
     "is_success": "success",
     "side_effects": "side_effects",
     "level": "level",
+    "states_visited": "states_visited",
 }
 
 

@@ -101,6 +101,8 @@ class Recorder:
                 if self._encoder is not None:
                     exports.write(self._encoder, "keras", self._folder.encoder)
                 self._policy_is_stale = False
+            if hasattr(agent, "_draw"):
+                agent._draw(self._folder.path)
 
     def _resume(self, config: Mapping[str, Any]) -> None:
         saved = saved_run(self._folder, config, {"sampler", "progress"})

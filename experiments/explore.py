@@ -1,0 +1,201 @@
+"""Methods for sparse rewards, side by side with plain Double DQN."""
+
+import argparse
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+from tyro.conf import OmitArgPrefixes as Flat
+
+import tfrl
+from tfrl import checks
+from tfrl.agents import exploration_settings as of
+from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay, SetReplay
+from tfrl.agents.settings import SACSettings
+from tfrl.cli import model_free
+from tfrl.cli.script import filled, run_script
+from tfrl.errors import InputError
+
+COUNTS_ONLY = CountBonus(beta=0.0)  # For the maps.
+OPTIMISM = CountBonus(beta=0.0, optimism=0.1, levels=4)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(model_free.ModelFreeRun):
+    """The flags of every method."""
+
+    agent: ClassVar[str] = "DQN"
+
+    method: str = "count"
+    """count, dqn, optimism, epsilon, prioritized, bonus-replay, set-replay, options, nec, model,
+    goal or sac. With --help, it shows the flags of that method."""
+    env: str = "tfrl/Maze-v0"
+    """A Gymnasium id, or module:Id. Try tfrl/Room-v0, tfrl/FourRooms-v0 and tfrl/Chain-v0."""
+    steps: int = 40_000
+    """Environment steps in all."""
+    size: int | None = None
+    """Of one of those four tasks."""
+    observation: Literal["image", "vector"] | None = None
+    """Of one of those four tasks. Default: image."""
+    convolve: bool = False
+    """Their images go through convolutions, as other pictures do. By default they are flattened."""
+    eval_every: int = 2000
+    """Steps between evaluations, whose best policy is kept as best.pkl. 0 turns them off."""
+    eval_episodes: int = 1
+
+    @classmethod
+    def chosen_by(cls, args: Sequence[str]) -> "type[Settings]":
+        """The settings of the --method among `args`."""
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("--method", default=cls.method)
+        method = parser.parse_known_args(args)[0].method
+        checks.choice("--method", method, METHODS)
+        return METHODS[method]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Count(of.SparseDQNSettings, Settings):
+    """Double DQN that is paid a bonus for seldom seen states. --method picks another method.
+
+    The same command on the same folder resumes the run, and a larger --steps trains on.
+    """
+
+    bonus: Flat[CountBonus] = CountBonus()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Plain(Count):
+    """Epsilon-greedy Double DQN. It counts states only to draw its maps."""
+
+    bonus: Flat[CountBonus] = COUNTS_ONLY
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Optimism(Count):
+    """Double DQN that prefers seldom tried actions."""
+
+    bonus: Flat[CountBonus] = OPTIMISM
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Epsilon(Count):
+    """Double DQN that acts at random more often after seldom seen states."""
+
+    bonus: Flat[CountBonus] = CountBonus(beta=0.0, epsilon_scaler=1.0, epsilon_decay=0.9999)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Prioritized(Count):
+    """The count bonus, with draws by rank, and stale bonuses computed again."""
+
+    bonus: Flat[CountBonus] = CountBonus(stale_limit=100)
+    replay: Flat[RankedReplay] = RankedReplay()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Frontier(Count):
+    """The count bonus, with a second buffer for novel transitions."""
+
+    replay: Flat[BonusReplay] = BonusReplay()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Keyed(Count):
+    """The count bonus, with a replay that keeps each pair of a state and an action once."""
+
+    replay: Flat[SetReplay] = SetReplay()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options(of.OptionsDQNSettings, Settings):
+    """Double DQN over options: walks to the doors of tfrl/FourRooms-v0, or random sequences."""
+
+    agent = "OptionsDQN"
+    bonus: Flat[CountBonus] = COUNTS_ONLY
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Episodic(of.NECSettings, Settings):
+    """Neural Episodic Control."""
+
+    agent = "NEC"
+    bonus: Flat[CountBonus] = COUNTS_ONLY
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Model(of.ModelDQNSettings, Settings):
+    """Double DQN that looks ahead through a learned model for seldom tried actions."""
+
+    agent = "ModelDQN"
+    bonus: Flat[CountBonus] = OPTIMISM
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Goal(of.GoalDQNSettings, Settings):
+    """The count bonus, with options that lead back to seldom seen states."""
+
+    agent = "GoalDQN"
+    bonus: Flat[CountBonus] = CountBonus()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Soft(SACSettings, Settings):
+    """SAC with the count bonus, for a Box of actions."""
+
+    agent = "SAC"
+    env: str = "MountainCarContinuous-v0"
+    """A Gymnasium id, or module:Id."""
+    bonus: Flat[CountBonus] = CountBonus(beta=1.0)
+
+
+METHODS: dict[str, type[Settings]] = {
+    "count": Count,
+    "dqn": Plain,
+    "optimism": Optimism,
+    "epsilon": Epsilon,
+    "prioritized": Prioritized,
+    "bonus-replay": Frontier,
+    "set-replay": Keyed,
+    "options": Options,
+    "nec": Episodic,
+    "model": Model,
+    "goal": Goal,
+    "sac": Soft,
+}
+
+
+def main(settings: Settings) -> None:
+    """Train."""
+    from tfrl.envs.grids import FourRooms, Grid
+
+    env = model_free.make(settings.env)
+    shaping = {name: getattr(settings, name) for name in ("size", "observation")}
+    if shaping := {name: value for name, value in shaping.items() if value is not None}:
+        if not isinstance(env.unwrapped, Grid):
+            raise InputError(f"--{min(shaping)} is for tfrl's mazes, rooms and chain: leave it out")
+        env = model_free.make(settings.env, **shaping)
+    task, given = env.unwrapped, dict[str, Any]()
+    if isinstance(task, Grid) and not settings.convolve and settings.backbone is None:
+        given["backbone"] = _flattening(task.reset()[0])
+    if isinstance(task, FourRooms) and isinstance(settings, Options):
+        given["options"] = task.door_options()
+    script = f"explore-{settings.method}"
+    settings = filled(settings, script, settings.env.rpartition(":")[2], {})
+    model_free.run(settings, "explore", getattr(tfrl, settings.agent), env, **given)
+
+
+def _flattening(first: Any) -> Any:
+    """A backbone without weights, unless the observation is too small to count as a picture.
+
+    It subtracts the `first` frame, or the many walls would swamp the one pixel that moves.
+    """
+    import keras
+
+    if first.ndim < 3 or min(first.shape[:2]) < 5:
+        return None
+    centring = keras.layers.Rescaling(1.0, (-first).ravel().tolist())
+    return keras.Sequential([keras.Input(first.shape), keras.layers.Flatten(), centring])
+
+
+if __name__ == "__main__":
+    run_script(Settings, main)

@@ -1,0 +1,101 @@
+"""The script `explore`, and what its runs hold."""
+
+import json
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from agent_toys import REPLAY, train
+from helpers import fails
+
+import tfrl
+from tfrl.cli.main import main
+from tfrl.experiments import explore
+from tfrl.storage.chunks import Chunk
+
+SMALL = (
+    "--hidden-sizes 4 --max-path-length=12 --eval-every=30 --random-steps=8 --batch-size=4 "
+    "--update-every=4 --updates=1 --buffer-size=40"
+)
+FLAGS = {
+    "count": "--size=3 --n-envs=2 --prioritized --stale-limit=1",
+    "dqn": "--env=tfrl/Chain-v0",
+    "optimism": "--size=2 --ucb",
+    "epsilon": "--observation=vector --density=cts",
+    "prioritized": "--size=2 --stale-limit=2 --count-td-scaler=1",
+    "bonus-replay": "--size=3 --capacity=5 --threshold=0.1",
+    "set-replay": "--size=3 --per-key=2",
+    "options": "--env=tfrl/FourRooms-v0 --n-envs=2 --n-step=2 --beta=0.1",
+    "nec": "--env=tfrl/Room-v0 --size=5 --dnd-size=4 --n-step=3 --nec-neighbours=2 --beta=1",
+    "model": "--size=2 --lookahead-depth=3 --model-save-image=20",
+    "goal": "--size=3 --goal-state-interval=9 --goal-iters=2 --goal-state-threshold=0.05",
+    "sac": "--optimism=1 --epsilon-scaler=0.5",
+}
+QUICK = ("count", "prioritized", "nec", "goal")
+
+
+def run(method, folder, steps):
+    words = [f"--method={method}", *SMALL.split(), *FLAGS[method].split()]
+    main(["train", "explore", *words, f"--steps={steps}", f"--run-dir={folder}"])
+
+
+def plain(state):
+    if isinstance(state, dict):
+        return {name: plain(value) for name, value in state.items()}
+    if isinstance(state, list | tuple):
+        return list(map(plain, state))
+    return state.array if isinstance(state, Chunk) else state
+
+
+@pytest.mark.parametrize(
+    "method",
+    [pytest.param(m, marks=[pytest.mark.slow] * (m not in QUICK)) for m in explore.METHODS],
+)
+def test_a_resumed_run_keeps_counts_priorities_and_dictionaries(method, tmp_path, capsys):
+    a, b = tmp_path / "a", tmp_path / "b"
+    run(method, a, 90)
+    run(method, b, 50)
+    run(method, b, 90)
+
+    states = [plain(tfrl.load(each / "checkpoint.pkl")["agent"].get_state()) for each in (a, b)]
+    np.testing.assert_equal(*states)
+    for file in ("progress.csv", "evaluations.csv", "visits.png"):
+        assert (a / file).read_bytes() == (b / file).read_bytes()
+    pictures = [sorted(p.relative_to(each) for p in each.rglob("*.png")) for each in (a, b)]
+    assert pictures[0] == pictures[1]
+    capsys.readouterr()
+    main(["evaluate", str(b), "--episodes=1", "--json"])
+    found = json.loads(capsys.readouterr().out)["returns"]
+    policy = pickle.loads((a / "policy.pkl").read_bytes())
+    assert found == tfrl.evaluate(policy, episodes=1, max_path_length=12).returns
+    export = ["export", str(a), "--format=keras", f"--out={tmp_path}/p.keras"]
+    if method in ("nec", "options"):
+        assert "no network to export" in fails(capsys, *export)
+    else:
+        main(export)
+
+
+def test_a_run_with_another_bonus_is_refused(tmp_path):
+    env = gym.make("tfrl/Routing-v0")
+    train(tfrl.DQNTeam(env, bonus=tfrl.CountBonus(), **REPLAY), env, 8, tmp_path)
+    assert list(tmp_path.glob("member-*/visits.png"))
+    for bonus in (None, tfrl.CountBonus(beta=1)):
+        with pytest.raises(ValueError, match=r"other settings: policy\.bonus"):
+            train(tfrl.DQNTeam(env, bonus=bonus, **REPLAY), env, 9, tmp_path)
+
+
+def test_flags_that_do_not_fit_are_refused(capsys):
+    assert "one of count, dqn" in fails(capsys, "train", "explore", "--method=rnd")
+    assert "leave it out" in fails(capsys, "train", "explore", "--env=CartPole-v1", "--size=3")
+    assert "size must be" in fails(capsys, "train", "explore", "--size=1")
+
+
+@pytest.mark.slow
+def test_the_count_bonus_solves_a_chain_that_epsilon_greedy_does_not(tmp_path):
+    returns = {}
+    for method in ("count", "dqn"):
+        folder, flags = tmp_path / method, ["--env=tfrl/Chain-v0", "--size=40", "--steps=8000"]
+        main(["train", "explore", f"--method={method}", *flags, f"--run-dir={folder}"])
+        returns[method] = tfrl.evaluate(tfrl.load(folder / "policy.pkl"), episodes=1).mean_return
+    assert returns == {"count": 1, "dqn": 0}

@@ -1,0 +1,66 @@
+"""The policy of episodic control: an embedding, and a dictionary of values for each action."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrl.envs.info import EnvInfo
+from tfrl.errors import InputError
+from tfrl.models.episodic import Dictionary
+from tfrl.policies.network import NetworkPolicy
+from tfrl.types import PolicyState
+
+
+class EpisodicPolicy(NetworkPolicy):
+    """Its network gives keys. Acting leaves the dictionaries as they are."""
+
+    def __init__(
+        self,
+        env: EnvInfo,
+        hidden_sizes: Sequence[int],
+        activation: str,
+        nec_embedding: int,
+        nec_neighbours: int,
+        dnd_size: int,
+        *,
+        backbone: Any = None,
+        cameras: int = 1,
+        seed: int | None = None,
+    ) -> None:
+        self.quick_init(locals())
+        self._key_size = nec_embedding
+        super().__init__(
+            env, "greedy", hidden_sizes, activation, backbone=backbone, cameras=cameras, seed=seed
+        )
+        self._dictionaries = [
+            Dictionary(dnd_size, nec_embedding, nec_neighbours) for _ in range(self._actions.size)
+        ]
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"dictionaries": [d.get_state() for d in self._dictionaries]}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state(state)
+        for dictionary, saved in zip(self._dictionaries, state["dictionaries"], strict=True):
+            dictionary.set_state(saved)
+
+    def _output_size(self) -> int:
+        return self._key_size
+
+    def _keys(self, leaves: list[np.ndarray]) -> np.ndarray:
+        return super()._outputs(leaves, {})[0]
+
+    def _values(self, leaves: list[np.ndarray], touch: bool = False) -> np.ndarray:
+        keys = self._keys(leaves)
+        return np.stack([each.read(keys, touch) for each in self._dictionaries], axis=1)
+
+    def _outputs(
+        self, leaves: list[np.ndarray], state: PolicyState
+    ) -> tuple[np.ndarray, PolicyState]:
+        return self._values(leaves), state
+
+    def _exported(self, name: str = "policy") -> Any:
+        raise InputError(
+            "NEC acts from dictionaries, which are no network to export: use its policy.pkl"
+        )
