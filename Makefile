@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/pendulum
 
-.PHONY: demo test test-slow lint benchmark learning learning-pixels learning-model-free
+.PHONY: demo test test-slow lint benchmark learning learning-pixels learning-model-free exploration
 
 demo: $(VENV)/.installed-video
 	$(BIN)/python experiments/mpc.py --env Pendulum-v1 --steps 800 --seed 0 --run-dir $(DEMO)
@@ -26,6 +26,7 @@ benchmark: $(VENV)/.installed-video .venv-peers/.installed
 	$(BIN)/python benchmarks/planning.py
 	$(BIN)/python benchmarks/vae.py
 	$(BIN)/python benchmarks/agents.py
+	$(BIN)/python benchmarks/neighbours.py
 
 learning: $(VENV)/.installed-mujoco
 	$(BIN)/python benchmarks/learning.py
@@ -36,6 +37,10 @@ learning-pixels: $(VENV)/.installed-video
 learning-model-free: $(VENV)/.installed-babyai
 	$(BIN)/python benchmarks/model_free.py
 	$(BIN)/python benchmarks/ablations.py
+
+exploration: $(VENV)/.installed-video
+	$(BIN)/python benchmarks/exploration.py
+	$(BIN)/python benchmarks/mechanisms.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -51,6 +56,6 @@ $(VENV)/.installed-%: setup.cfg | $(BIN)/python
 .venv-peers/.installed: Makefile
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install torch==2.13.0 gymnasium hydra-core matplotlib termcolor tqdm
-	.venv-peers/bin/python -m pip install stable-baselines3==2.9.2 sbx-rl==0.28.0
+	.venv-peers/bin/python -m pip install stable-baselines3==2.9.2 sbx-rl==0.28.0 faiss-cpu==1.16.1
 	.venv-peers/bin/python -m pip install --no-deps mbrl==0.2.0
 	touch $@

@@ -4,7 +4,7 @@ import argparse
 import itertools
 import os
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -185,23 +185,16 @@ def memory(seed: int, on: bool) -> float:
     return tfrl.evaluate(trained(agent, env, 60_000, seed, 16), env, 500, seed=seed).mean_return
 
 
-CASES: dict[str, Callable[[int, bool], float]] = {
-    case.__name__: case
-    for case in (
-        *(double, epsilon, prioritized, cameras, pretraining, team, ou_noise, temperature),
-        *(soft_arms, clipping, reward_to_go, memory),
-    )
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+def main(about: Any, measures: Sequence[Callable[[int, bool], float]], seeds: list[int]) -> None:
+    """Print a row for each of `measures`, under its docstring."""
+    cases = {case.__name__: case for case in measures}
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("--cases", nargs="+", choices=cases, default=list(cases))
+    parser.add_argument("--seeds", nargs="+", type=int, default=seeds)
     options = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     print("| Part and measure | With | By seed | Without | By seed |\n" + "| --- " * 5 + "|")
-    for case in map(CASES.__getitem__, options.cases):
+    for case in map(cases.__getitem__, options.cases):
         sides = ([case(seed, on) for seed in options.seeds] for on in (True, False))
         cells = " | ".join(runs.cells(side, _three_figures) for side in sides)
         print(f"| {(case.__doc__ or '').rstrip('.')} | {cells} |", flush=True)
@@ -212,4 +205,5 @@ def _three_figures(value: float) -> str:
 
 
 if __name__ == "__main__":
-    main()
+    CASES = (double, epsilon, prioritized, cameras, pretraining, team, ou_noise, temperature)
+    main(__doc__, (*CASES, soft_arms, clipping, reward_to_go, memory), [0, 1, 2])

@@ -3,18 +3,14 @@
 Each line `LIBRARY/WORKLOAD SECONDS` is answered by a JSON list of milliseconds for each call.
 """
 
-import contextlib
 import functools
-import json
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from agent_workloads import RANDOM_STEPS, WORKLOADS
-from workloads import time_calls
+from workloads import serve
 
 
-@functools.cache
 def trainer(name: str) -> Callable[[], Any]:
     """A function that trains on for the workload's steps."""
     library, _, workload = name.partition("/")
@@ -37,8 +33,4 @@ def trainer(name: str) -> Callable[[], Any]:
 
 
 if __name__ == "__main__":
-    for line in sys.stdin:
-        asked, seconds = line.split()
-        with contextlib.redirect_stdout(sys.stderr):
-            times = time_calls(trainer(asked), float(seconds))
-        print(json.dumps(times), flush=True)
+    serve(trainer)

@@ -4,8 +4,6 @@ Each input line `WORKLOAD SECONDS` is answered by a JSON list of milliseconds pe
 """
 
 import functools
-import json
-import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 
@@ -15,10 +13,9 @@ import mbrl.planning
 import numpy as np
 import omegaconf
 import torch
-from workloads import WORKLOADS, time_calls
+from workloads import WORKLOADS, serve
 
 
-@functools.cache
 def planner(name: str) -> Callable[[], object]:
     """One call of the PETS agent's `act`, wired as in mbrl-lib's own examples."""
     work = WORKLOADS[name]
@@ -68,6 +65,4 @@ def planner(name: str) -> Callable[[], object]:
 
 
 if __name__ == "__main__":
-    for line in sys.stdin:
-        name, seconds = line.split()
-        print(json.dumps(time_calls(planner(name), float(seconds))), flush=True)
+    serve(planner)

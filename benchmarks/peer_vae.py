@@ -5,14 +5,12 @@ uses channels-last memory and fused Adam, which are PyTorch's fastest settings o
 """
 
 import itertools
-import json
-import sys
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
-from workloads import VAE_BATCH, VAE_LATENTS, time_calls
+from workloads import VAE_BATCH, VAE_LATENTS, serve
 
 
 def stack(layer: Any, channels: tuple[int, ...]) -> list[Any]:
@@ -55,12 +53,7 @@ def main() -> None:
             return mean(trunk(floats(batch[:1]))).numpy()
 
     print(sum(weight.numel() for weight in whole.parameters()), flush=True)
-    for line in sys.stdin:
-        task, seconds = line.split()
-        print(
-            json.dumps(time_calls({"train": train, "encode": encode}[task], float(seconds))),
-            flush=True,
-        )
+    serve({"train": train, "encode": encode}.__getitem__)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,12 @@
 Only the standard library is imported here, because peers run in environments of their own.
 """
 
+import contextlib
 import dataclasses
+import functools
 import itertools
+import json
+import sys
 import time
 from collections.abc import Callable
 
@@ -37,6 +41,16 @@ WORKLOADS = {
     "pets": Workload(17, 6, 5, (200, 200, 200, 200), 400, 5, 30, 5),
 }
 VAE_BATCH, VAE_LATENTS = 32, 16  # On 64 x 64 colour pictures.
+
+
+def serve(prepare: Callable[[str], Callable[[], object]]) -> None:
+    """Be a peer: answer each line `NAME SECONDS` with the times of the call prepared for NAME."""
+    prepared = functools.cache(prepare)
+    for line in sys.stdin:
+        name, seconds = line.split()
+        with contextlib.redirect_stdout(sys.stderr):
+            times = time_calls(prepared(name), float(seconds))
+        print(json.dumps(times), flush=True)
 
 
 def time_calls(call: Callable[[], object], seconds: float, at_least: int = 1) -> list[float]:

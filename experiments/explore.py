@@ -18,6 +18,7 @@ from tfrl.errors import InputError
 
 COUNTS_ONLY = CountBonus(beta=0.0)  # For the maps.
 OPTIMISM = CountBonus(beta=0.0, optimism=0.1, levels=4)
+REWARD = CountBonus(beta=0.03)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -27,11 +28,11 @@ class Settings(model_free.ModelFreeRun):
     agent: ClassVar[str] = "DQN"
 
     method: str = "count"
-    """count, dqn, optimism, epsilon, prioritized, bonus-replay, set-replay, options, nec, model,
-    goal or sac. With --help, it shows the flags of that method."""
+    """count, dqn, reward, optimism, epsilon, prioritized, bonus-replay, set-replay, options, nec,
+    model, goal or sac. With --help, it shows the flags of that method."""
     env: str = "tfrl/Maze-v0"
     """A Gymnasium id, or module:Id. Try tfrl/Room-v0, tfrl/FourRooms-v0 and tfrl/Chain-v0."""
-    steps: int = 40_000
+    steps: int = 30_000
     """Environment steps in all."""
     size: int | None = None
     """Of one of those four tasks."""
@@ -55,12 +56,19 @@ class Settings(model_free.ModelFreeRun):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Count(of.SparseDQNSettings, Settings):
-    """Double DQN that is paid a bonus for seldom seen states. --method picks another method.
+    """Double DQN that prefers seldom tried actions, and is paid for them. See --method for others.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
     """
 
-    bonus: Flat[CountBonus] = CountBonus()
+    bonus: Flat[CountBonus] = CountBonus(beta=0.003, optimism=0.1, levels=4)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Reward(Count):
+    """Double DQN that is paid a bonus for seldom seen states, and is not optimistic."""
+
+    bonus: Flat[CountBonus] = REWARD
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -85,23 +93,23 @@ class Epsilon(Count):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Prioritized(Count):
-    """The count bonus, with draws by rank, and stale bonuses computed again."""
+class Prioritized(Reward):
+    """The bonus as a reward, with draws by rank, and stale bonuses computed again."""
 
-    bonus: Flat[CountBonus] = CountBonus(stale_limit=100)
+    bonus: Flat[CountBonus] = CountBonus(beta=REWARD.beta, stale_limit=100)
     replay: Flat[RankedReplay] = RankedReplay()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Frontier(Count):
-    """The count bonus, with a second buffer for novel transitions."""
+class Frontier(Reward):
+    """The bonus as a reward, with a second buffer for novel transitions."""
 
     replay: Flat[BonusReplay] = BonusReplay()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Keyed(Count):
-    """The count bonus, with a replay that keeps each pair of a state and an action once."""
+class Keyed(Reward):
+    """The bonus as a reward, with a replay that keeps each pair of a state and an action once."""
 
     replay: Flat[SetReplay] = SetReplay()
 
@@ -132,10 +140,10 @@ class Model(of.ModelDQNSettings, Settings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Goal(of.GoalDQNSettings, Settings):
-    """The count bonus, with options that lead back to seldom seen states."""
+    """The bonus as a reward, with options that lead back to seldom seen states."""
 
     agent = "GoalDQN"
-    bonus: Flat[CountBonus] = CountBonus()
+    bonus: Flat[CountBonus] = REWARD
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -151,6 +159,7 @@ class Soft(SACSettings, Settings):
 METHODS: dict[str, type[Settings]] = {
     "count": Count,
     "dqn": Plain,
+    "reward": Reward,
     "optimism": Optimism,
     "epsilon": Epsilon,
     "prioritized": Prioritized,
@@ -176,7 +185,7 @@ def main(settings: Settings) -> None:
         env = model_free.make(settings.env, **shaping)
     task, given = env.unwrapped, dict[str, Any]()
     if isinstance(task, Grid) and not settings.convolve and settings.backbone is None:
-        given["backbone"] = _flattening(task.reset()[0])
+        given["backbone"] = flattening(task)
     if isinstance(task, FourRooms) and isinstance(settings, Options):
         given["options"] = task.door_options()
     script = f"explore-{settings.method}"
@@ -184,13 +193,14 @@ def main(settings: Settings) -> None:
     model_free.run(settings, "explore", getattr(tfrl, settings.agent), env, **given)
 
 
-def _flattening(first: Any) -> Any:
+def flattening(grid: Any) -> Any:
     """A backbone without weights, unless the observation is too small to count as a picture.
 
-    It subtracts the `first` frame, or the many walls would swamp the one pixel that moves.
+    It subtracts the first frame, or the many walls would swamp the one pixel that moves.
     """
     import keras
 
+    first = grid.observation_at(grid.start)
     if first.ndim < 3 or min(first.shape[:2]) < 5:
         return None
     centring = keras.layers.Rescaling(1.0, (-first).ravel().tolist())

@@ -21,6 +21,7 @@ SMALL = (
 FLAGS = {
     "count": "--size=3 --n-envs=2 --prioritized --stale-limit=1",
     "dqn": "--env=tfrl/Chain-v0",
+    "reward": "--size=2 --convolve",
     "optimism": "--size=2 --ucb",
     "epsilon": "--observation=vector --density=cts",
     "prioritized": "--size=2 --stale-limit=2 --count-td-scaler=1",

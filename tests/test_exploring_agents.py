@@ -146,7 +146,8 @@ def test_goals_are_novel_spaced_capped_and_drawn(tmp_path):
 
     steps = sorted(int(path.stem.split("-")[-1]) for path in (tmp_path / "goal_states").iterdir())
     assert len(steps) > 2 and np.diff([0, *steps]).min() >= 50
-    assert list(agent._options) == [len(steps) - 2, len(steps) - 1] and agent.option_outcomes[1]
+    assert [each["step"] for each in agent._options.values()] == [s for s in steps if s >= 300]
+    assert agent.option_outcomes[1]
     assert (agent._replay.column("novelties", np.array(steps)) > 9).all()
 
 

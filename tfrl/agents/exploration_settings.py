@@ -13,11 +13,14 @@ from tfrl.agents.settings import DQNSettings, EpsilonSettings
 class SparseDQNSettings(DQNSettings):
     """A DQN's settings, with the defaults that suit mazes."""
 
-    discount: float = 0.99
+    discount: float = 0.98
     learning_rate: float = 1e-3
-    decay_steps: int = 0
+    decay_steps: int = 30_000
     """If not 0, the steps over which learning rates fall to decay_to of their start."""
-    buffer_size: int = 50_000
+    decay_to: float = 0.1
+    tau: float = 0.05
+    """The share of the way that a soft target moves after each update."""
+    buffer_size: int = 10_000
     """The newest transitions that are kept."""
     batch_size: int = 32
     random_steps: int = 100
@@ -56,7 +59,7 @@ class GoalDQNSettings(SparseDQNSettings):
     """Updates that train each option."""
     max_option_steps: int = 100
     max_options: int = 3
-    """The latest options that run, oldest first, at the start of an episode."""
+    """An option lasts for this many intervals, so an episode starts with at most so many."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

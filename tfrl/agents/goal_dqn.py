@@ -23,7 +23,7 @@ from tfrl.types import PolicyState
 
 _HANDED_OVER = np.iinfo(np.int64).max
 _UPDATES_AT_ONCE = 20
-_OPTION_RATE = 2e-3
+_REGRESSION = {"target": "none", "learning_rate": 2e-3}
 
 
 class GoalDQN(DQN):
@@ -44,7 +44,9 @@ class GoalDQN(DQN):
     _default_bonus = CountBonus()
     _needs_windows = True
     _replay: WindowReplay
-    _options: dict[int, dict[str, Any]]  # By number: a `goal` and `weights`.
+    _options: dict[
+        int, dict[str, Any]
+    ]  # By number: its `goal`, the `step` that set it, and `weights`.
 
     @property
     def option_outcomes(self) -> tuple[int, int]:
@@ -84,13 +86,16 @@ class GoalDQN(DQN):
         self._album = Album()
         # One network takes the weights of each option in turn, so nothing is compiled again.
         self._runner, self._loaded = self._policy.clone(), -1
-        config = dataclasses.replace(self._config, target="none", learning_rate=_OPTION_RATE)
+        config = dataclasses.replace(self._config, **_REGRESSION)
         self._trainer = DQNLearner(config, self._runner._network)
         self._untrained = self._trainer.get_state()
         return super()._build_learner()
 
     def _keep(self, obs: Leaves, actions: np.ndarray, *outcome: Any) -> None:
         config, novelties = self._config, super()._keep(obs, actions, *outcome)
+        # By then its goal is no frontier, and the main network needs to make its own way there.
+        born_by = self._steps - config.max_options * config.goal_state_interval
+        self._options = {n: each for n, each in self._options.items() if each["step"] > born_by}
         if (
             self._steps - self._goal_at >= config.goal_state_interval
             and novelties.max() > config.goal_state_threshold * self._counts.highest
@@ -103,8 +108,11 @@ class GoalDQN(DQN):
         routes = Routes(self._replay, symbols, goal[0], self._actions.size)
         if not routes.exist:  # It was the start of an episode.
             return
-        self._options[self._goals] = {"goal": goal[0], "weights": self._trained_on(routes)}
-        self._options.pop(self._goals - config.max_options, None)
+        self._options[self._goals] = {
+            "goal": goal[0],
+            "step": self._steps,
+            "weights": self._trained_on(routes),
+        }
         self._goals, self._goal_at = self._goals + 1, self._steps
         self._album.add(f"goal-{self._goals:04d}-step-{self._steps}", [symbols.pictures(obs)])
 

@@ -49,7 +49,12 @@ class EpisodicPolicy(NetworkPolicy):
         return self._key_size
 
     def _keys(self, leaves: list[np.ndarray]) -> np.ndarray:
-        return super()._outputs(leaves, {})[0]
+        count = len(leaves[0])
+        if not self._network.is_mirrored and count & (count - 1):
+            # Each number of rows is compiled anew, and an episode's end may bring any number.
+            rows = np.arange(2 ** count.bit_length()) % count
+            leaves = [leaf[rows] for leaf in leaves]
+        return super()._outputs(leaves, {})[0][:count]
 
     def _values(self, leaves: list[np.ndarray], touch: bool = False) -> np.ndarray:
         keys = self._keys(leaves)
