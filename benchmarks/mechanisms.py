@@ -76,7 +76,7 @@ def stale(seed: int, on: bool) -> float:
 
 
 def ranks(seed: int, on: bool) -> float:
-    """Ranks against uniform draws: updates until a stored chain's 19 greedy actions are right."""
+    """Ranks against uniform draws: updates until all values of a stored chain are within 0.05."""
     env = grid("Chain", 20, max_steps=NEVER)
     settings = {"n_step": 1, "discount": 0.9, "random_steps": NEVER, "dueling": False}
     agent = dqn(env, seed, replay=tfrl.RankedReplay() if on else None, **settings)
@@ -87,7 +87,8 @@ def ranks(seed: int, on: bool) -> float:
     for count in range(4, 20_000, 4):
         batches, places = agent._replay.sample((4, 32), rng)
         agent._replay.learned(places, agent._learner.update(batches, rng)[1])
-        if agent.policy.get_actions(states)[0].all():
+        values = agent.policy.get_actions(states)[1]["q_values"].max(axis=1)
+        if np.abs(values - 0.9 ** np.arange(19)[::-1]).max() < 0.05:
             break
     return count
 

@@ -127,6 +127,12 @@ class Episodic(of.NECSettings, Settings):
     """Neural Episodic Control."""
 
     agent = "NEC"
+    discount: float = 0.9
+    learning_rate: float = 3e-3
+    epsilon_start: float = 0.0
+    epsilon_end: float = 0.0
+    nec_alpha: float = 1.0
+    """The share of the way that a stored value moves to a new return. Lower it for noisy tasks."""
     bonus: Flat[CountBonus] = COUNTS_ONLY
 
 

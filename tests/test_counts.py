@@ -103,9 +103,10 @@ def test_a_novelty_stays_within_its_bounds_also_where_one_state_is_all_there_is(
     novelties = counts.observe([np.zeros((1200, 9, 9, 1), np.float32)], np.zeros(1200, int))
     assert novelties[0] == pytest.approx(9.98, abs=0.01) == novelties.max()
     assert novelties[-1] == pytest.approx(0.0316, abs=1e-4) == novelties.min()
-    assert counts.highest == novelties[0]
-    counts.observe([np.zeros((100, 9, 9, 1), np.float32)], np.zeros(100, int))
-    assert counts.highest == pytest.approx(novelties[0] * 0.9999**100)
+    assert counts.highest < 0.2  # The first frames are forgotten, and a later one is not.
+    frames = np.float32([1] + [0] * 100)[:, None, None, None] * np.ones((9, 9, 1), np.float32)
+    first = counts.observe([frames], np.zeros(101, int))[0]
+    assert counts.highest == pytest.approx(first * 0.9999**100)
 
 
 def test_observations_become_symbols():

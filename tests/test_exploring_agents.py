@@ -121,7 +121,7 @@ def test_pictures_of_bytes_are_predicted_by_convolutions(tmp_path):
 
 def test_an_option_learns_the_way_to_its_goal_and_leaves_the_main_network_alone():
     env = chain(8, max_steps=60)
-    settings = {"goal_state_interval": 10**6}
+    settings = {"goal_state_interval": 10**6, "option_chance": 1}
     agent = tfrl.GoalDQN(env, random_steps=600, seed=0, **settings)
     train(agent, env, 600)
     before, frames = agent.policy_snapshot(), np.eye(8, dtype=np.float32).reshape(8, 1, 8, 1)
@@ -146,8 +146,7 @@ def test_goals_are_novel_spaced_capped_and_drawn(tmp_path):
 
     steps = sorted(int(path.stem.split("-")[-1]) for path in (tmp_path / "goal_states").iterdir())
     assert len(steps) > 2 and np.diff([0, *steps]).min() >= 50
-    assert [each["step"] for each in agent._options.values()] == [s for s in steps if s >= 300]
-    assert agent.option_outcomes[1]
+    assert list(agent._options) == [len(steps) - 2, len(steps) - 1] and agent.option_outcomes[1]
     assert (agent._replay.column("novelties", np.array(steps)) > 9).all()
 
 

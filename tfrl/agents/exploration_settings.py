@@ -51,7 +51,7 @@ class ModelDQNSettings(SparseDQNSettings):
 class GoalDQNSettings(SparseDQNSettings):
     """Those of `GoalDQN`."""
 
-    goal_state_interval: int = 2000
+    goal_state_interval: int = 1000
     """The fewest steps between two goals."""
     goal_state_threshold: float = 0.5
     """The share of the highest recent novelty that makes a state a goal."""
@@ -59,7 +59,9 @@ class GoalDQNSettings(SparseDQNSettings):
     """Updates that train each option."""
     max_option_steps: int = 100
     max_options: int = 3
-    """An option lasts for this many intervals, so an episode starts with at most so many."""
+    """The latest options that run, oldest first, at the start of an episode."""
+    option_chance: float = 0.5
+    """The share of episodes that start with them."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -81,7 +83,6 @@ class NECSettings(EpsilonSettings):
     """Those of `NEC`."""
 
     optimizer: Literal["adam", "rmsprop", "sgd"] = "rmsprop"
-    learning_rate: float = 1e-5
     buffer_size: int = 50_000
     """The newest transitions that are kept."""
     batch_size: int = 32
@@ -91,14 +92,14 @@ class NECSettings(EpsilonSettings):
     """Environment steps between rounds of updates."""
     updates: int = 1
     """Updates in each round. They run as one compiled call."""
-    n_step: int = 50
+    n_step: int = 30
     """Rewards that are summed before a return bootstraps."""
-    epsilon_start: float = 0.1
-    epsilon_end: float = 0.1
+    epsilon_start: float = 0.02
+    epsilon_end: float = 0.02
     dnd_size: int = 10_000
     """The keys in each action's dictionary."""
-    nec_embedding: int = 16
+    nec_embedding: int = 64
     """The length of a key."""
     nec_neighbours: int = 10
-    nec_alpha: float = 0.1
+    nec_alpha: float = 0.5
     """The share of the way that a stored value moves to a new return."""

@@ -21,7 +21,7 @@ from tfrl.replay.goals import Routes
 from tfrl.replay.windows import WindowReplay
 from tfrl.types import PolicyState
 
-_HANDED_OVER = np.iinfo(np.int64).max
+_UNDECIDED, _HANDED_OVER = -1, np.iinfo(np.int64).max
 _UPDATES_AT_ONCE = 20
 _REGRESSION = {"target": "none", "learning_rate": 2e-3}
 
@@ -29,7 +29,7 @@ _REGRESSION = {"target": "none", "learning_rate": 2e-3}
 class GoalDQN(DQN):
     """Makes novel states goals, and trains an option for each from its replay.
 
-    A training episode runs the latest options in turn, and then the main network. The policy is
+    A training episode may run the latest options in turn, and then the main network. The policy is
     that network alone.
 
     Args:
@@ -44,9 +44,7 @@ class GoalDQN(DQN):
     _default_bonus = CountBonus()
     _needs_windows = True
     _replay: WindowReplay
-    _options: dict[
-        int, dict[str, Any]
-    ]  # By number: its `goal`, the `step` that set it, and `weights`.
+    _options: dict[int, dict[str, Any]]  # By number: its `goal` and `weights`.
 
     @property
     def option_outcomes(self) -> tuple[int, int]:
@@ -55,7 +53,7 @@ class GoalDQN(DQN):
 
     def initial_state(self, n: int) -> PolicyState:
         """The number of the option that runs, and the steps that it has taken."""
-        own = {"option": np.zeros(n, np.int64), "taken": np.zeros(n, np.int64)}
+        own = {"option": np.full(n, _UNDECIDED), "taken": np.zeros(n, np.int64)}
         return super().initial_state(n) | own
 
     def update(self) -> dict[str, float]:
@@ -93,9 +91,6 @@ class GoalDQN(DQN):
 
     def _keep(self, obs: Leaves, actions: np.ndarray, *outcome: Any) -> None:
         config, novelties = self._config, super()._keep(obs, actions, *outcome)
-        # By then its goal is no frontier, and the main network needs to make its own way there.
-        born_by = self._steps - config.max_options * config.goal_state_interval
-        self._options = {n: each for n, each in self._options.items() if each["step"] > born_by}
         if (
             self._steps - self._goal_at >= config.goal_state_interval
             and novelties.max() > config.goal_state_threshold * self._counts.highest
@@ -108,11 +103,8 @@ class GoalDQN(DQN):
         routes = Routes(self._replay, symbols, goal[0], self._actions.size)
         if not routes.exist:  # It was the start of an episode.
             return
-        self._options[self._goals] = {
-            "goal": goal[0],
-            "step": self._steps,
-            "weights": self._trained_on(routes),
-        }
+        self._options[self._goals] = {"goal": goal[0], "weights": self._trained_on(routes)}
+        self._options.pop(self._goals - config.max_options, None)
         self._goals, self._goal_at = self._goals + 1, self._steps
         self._album.add(f"goal-{self._goals:04d}-step-{self._steps}", [symbols.pictures(obs)])
 
@@ -132,6 +124,9 @@ class GoalDQN(DQN):
     def _explore(self, leaves: Leaves, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
         actions, state = super()._explore(leaves, state)
         numbers, taken = state["option"].copy(), state["taken"].copy()
+        for i in np.flatnonzero(numbers == _UNDECIDED):
+            # In the other episodes, the main network learns from its own mistakes on the way.
+            numbers[i] = 0 if self._rng.random() < self._config.option_chance else _HANDED_OVER
         for i in np.flatnonzero(numbers != _HANDED_OVER):
             obs = trees.row(tuple(leaves), [i])
             numbers[i], taken[i] = self._running(self._counts.symbols(obs)[0], numbers[i], taken[i])

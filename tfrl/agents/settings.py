@@ -22,7 +22,7 @@ _MAY_BE_ZERO = (
 _RANGES: dict[str, tuple[float, float, str]] = {
     **dict.fromkeys(_SHARES, (0, 1, "[]")),
     **dict.fromkeys(_MAY_BE_ZERO, (0, math.inf, "[)")),
-    **dict.fromkeys(("tau", "noise_theta", "nec_alpha"), (0, 1, "(]")),
+    **dict.fromkeys(("tau", "noise_theta", "nec_alpha", "option_chance"), (0, 1, "(]")),
     **dict.fromkeys(("entropy_share", "clip"), (0, 1, "()")),
     **dict.fromkeys(("model_loss", "goal_state_threshold"), (0, 1, "[)")),
     "target_entropy": (-math.inf, math.inf, "()"),

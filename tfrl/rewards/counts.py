@@ -13,7 +13,9 @@ from tfrl.models.density import ContextTrees, CountTable, pseudo_counts
 from tfrl.rewards.visits import VisitMap
 
 _OFFSET = 0.01  # Added to a count, so that a novelty stays below 10.
-_KEPT = 0.9999  # Of the highest novelty, at each step. The very first is usually the highest ever.
+# The share of the highest novelty that is kept at each step. In the first pictures every pixel is
+# new, which no later state can match, so those are soon forgotten.
+_KEPT, _KEPT_AT_FIRST, _FIRST_STEPS = 0.9999, 0.9, 100
 _BINNED_ENTRIES = 4  # Of a Box action. Each is counted as low, middle or high.
 
 
@@ -37,7 +39,7 @@ class Counts:
     def __init__(
         self, config: Any, space: gym.Space, leaves: Sequence[Leaf], actions: UnitActions
     ) -> None:
-        self.config, self.highest = config, 0.0
+        self.config, self.highest, self._seen = config, 0.0, 0
         self.symbols = Quantiser(space, leaves, config.levels, config.picture_size, config.features)
         self.by_action = config.per_action or bool(config.optimism)
         self._discrete, shape = actions.discrete, self.symbols.shape
@@ -57,7 +59,9 @@ class Counts:
         self._map.add(symbols)
         densities = list(map(self._model.learn, symbols, self._group(actions).tolist()))
         novelties = novelty_of(pseudo_counts(*np.concatenate(densities, axis=1)))
-        self.highest = max(self.highest * _KEPT ** len(symbols), *novelties.tolist())
+        for novelty in novelties.tolist():
+            kept = _KEPT if self._seen >= _FIRST_STEPS else _KEPT_AT_FIRST
+            self.highest, self._seen = max(kept * self.highest, novelty), self._seen + 1
         return novelties
 
     def of(self, obs: Sequence[np.ndarray], actions: np.ndarray) -> np.ndarray:
@@ -84,12 +88,12 @@ class Counts:
 
     def get_state(self) -> dict[str, Any]:
         parts = {"model": self._model.get_state(), "map": self._map.get_state()}
-        return parts | {"highest": self.highest}
+        return parts | {"highest": self.highest, "seen": self._seen}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self._model.set_state(state["model"])
         self._map.set_state(state["map"])
-        self.highest = state["highest"]
+        self.highest, self._seen = state["highest"], state["seen"]
 
     def _group(self, actions: np.ndarray) -> np.ndarray:
         if not self.by_action:
