@@ -11,27 +11,31 @@ import runs
 
 from tfrl import figures
 
-EARLY = 5000  # The step at which visited states are compared. Later, many runs have seen them all.
-SHORT, ROOMS = "--steps 15000", "--env tfrl/FourRooms-v0 --size 19 --steps 10000"
+ROOM, ROOMS = "--env tfrl/Room-v0 --size 20 --steps 4000", "--env tfrl/FourRooms-v0 --size 19"
 CASES = {
     "dqn": "--method dqn",
     "count": "--method count",
-    "reward": "--method reward",
     "optimism": "--method optimism",
     "epsilon": "--method epsilon",
-    "ranks": "--method prioritized --stale-limit None",
+    "no-reward": "--method reward --beta 0",
+    "reward": "--method reward",
     "prioritized": "--method prioritized",
     "bonus-replay": "--method bonus-replay",
     "set-replay": "--method set-replay",
     "goal": "--method goal",
-    "model": f"--method model {SHORT}",
-    "model-depth-1": f"--method model --lookahead-depth 1 {SHORT}",
-    "model-no-optimism": f"--method model --optimism 0 {SHORT}",
-    "rooms-dqn": f"--method dqn {ROOMS}",
-    "rooms-options": f"--method options {ROOMS}",
-    "rooms-options-prioritized": f"--method options --prioritized {ROOMS}",
+    "model-no-optimism": f"--method model --optimism 0 {ROOM}",
+    "model-depth-1": f"--method model --lookahead-depth 1 {ROOM}",
+    "model": f"--method model {ROOM}",
+    "rooms-dqn": f"--method dqn {ROOMS} --steps 15000",
+    "options": f"--method options {ROOMS} --steps 15000",
+    "options-prioritized": f"--method options --prioritized {ROOMS} --steps 15000",
 }
-DRAWN = {"dqn": "Double DQN", "count": "count bonus", "prioritized": "prioritized", "goal": "goal"}
+DRAWN = {
+    "dqn": "Double DQN",
+    "count": "count bonus",
+    "reward": "as a reward only",
+    "goal": "goal DQN",
+}
 
 
 def table(path: Path) -> dict[str, np.ndarray]:
@@ -43,9 +47,7 @@ def table(path: Path) -> dict[str, np.ndarray]:
 def cells(folders: Sequence[Path], greedy: Sequence[float]) -> list[str]:
     logs = [table(folder / "progress.csv") for folder in folders]
     firsts = [min(log["step"][log["success"] > 0], default=np.inf) for log in logs]
-    visited = [np.interp(EARLY, log["step"], log["states_visited"]) for log in logs]
     return [
-        f"{statistics.mean(visited):.0f}",
         f"{statistics.mean(log['states_visited'][-1] for log in logs):.0f}",
         ", ".join(f"{first / 1000:.1f}" if first < np.inf else "-" for first in firsts),
         f"{statistics.mean(log['return'][-10:].mean() for log in logs):.2f}",
@@ -73,8 +75,8 @@ def draw(groups: dict[str, list[Path]], path: Path) -> None:
 def main() -> None:
     options = runs.parse(__doc__, list(CASES), [0, 1, 2, 3, 4], "runs/exploration")
     folders = {c: [options.runs / f"{c}-{seed}" for seed in options.seeds] for c in options.cases}
-    columns = f"Cells by step {EARLY:,} | Cells in all | First goal, 1,000 steps | Return | Greedy"
-    print(f"| `tfrl train explore` | {columns} |\n" + "| --- " * 6 + "|", flush=True)
+    columns = "Cells visited | First goal, 1,000 steps | Return | Greedy"
+    print(f"| `tfrl train explore` | {columns} |\n" + "| --- " * 5 + "|", flush=True)
     with runs.Runs() as pool:
         jobs = {
             case: [

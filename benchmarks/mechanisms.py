@@ -8,11 +8,11 @@ from typing import Any
 import ablations
 import gymnasium as gym
 import numpy as np
+from tfrl.experiments import explore
 
 import tfrl
 from tfrl.agents.exploration_settings import SparseDQNSettings
 from tfrl.envs.make import make
-from tfrl.experiments import explore
 
 SPARSE: dict[str, Any] = dataclasses.asdict(SparseDQNSettings())
 NEVER = 10**9
@@ -182,7 +182,11 @@ def next_cell(seed: int, on: bool) -> float:
     env = grid("Room", 8)
     weight = {} if on else {"model_loss": 0}
     agent = tfrl.ModelDQN(
-        env, backbone=explore.flattening(env), bonus=explore.OPTIMISM, seed=seed, **weight
+        env,
+        backbone=explore.flattening(env),
+        bonus=dataclasses.replace(explore.OPTIMISM, levels=4),
+        seed=seed,
+        **weight,
     )
     ablations.trained(agent, env, 5000, seed)
     cells, actions = zip(*((c, a) for c in floor(env) for a in range(4)), strict=True)

@@ -17,7 +17,7 @@ from tfrl.cli.script import filled, run_script
 from tfrl.errors import InputError
 
 COUNTS_ONLY = CountBonus(beta=0.0)  # For the maps.
-OPTIMISM = CountBonus(beta=0.0, optimism=0.1, levels=4)
+OPTIMISM = CountBonus(beta=0.0, optimism=0.1)
 REWARD = CountBonus(beta=0.03)
 
 
@@ -43,6 +43,7 @@ class Settings(model_free.ModelFreeRun):
     eval_every: int = 2000
     """Steps between evaluations, whose best policy is kept as best.pkl. 0 turns them off."""
     eval_episodes: int = 1
+    bonus: Flat[CountBonus] = COUNTS_ONLY
 
     @classmethod
     def chosen_by(cls, args: Sequence[str]) -> "type[Settings]":
@@ -61,21 +62,25 @@ class Count(of.SparseDQNSettings, Settings):
     The same command on the same folder resumes the run, and a larger --steps trains on.
     """
 
-    bonus: Flat[CountBonus] = CountBonus(beta=0.003, optimism=0.1, levels=4)
+    bonus: Flat[CountBonus] = CountBonus(beta=0.003, optimism=0.1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Reward(Count):
+class Reward(of.SparseDQNSettings, Settings):
     """Double DQN that is paid a bonus for seldom seen states, and is not optimistic."""
 
+    discount: float = 0.99
+    buffer_size: int = 50_000
+    """The newest transitions that are kept."""
+    tau: float = 0.1
+    """The share of the way that a soft target moves after each update."""
+    epsilon_end: float = 0.1
     bonus: Flat[CountBonus] = REWARD
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Plain(Count):
+class Plain(of.SparseDQNSettings, Settings):
     """Epsilon-greedy Double DQN. It counts states only to draw its maps."""
-
-    bonus: Flat[CountBonus] = COUNTS_ONLY
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -119,7 +124,6 @@ class Options(of.OptionsDQNSettings, Settings):
     """Double DQN over options: walks to the doors of tfrl/FourRooms-v0, or random sequences."""
 
     agent = "OptionsDQN"
-    bonus: Flat[CountBonus] = COUNTS_ONLY
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -133,7 +137,6 @@ class Episodic(of.NECSettings, Settings):
     epsilon_end: float = 0.0
     nec_alpha: float = 1.0
     """The share of the way that a stored value moves to a new return. Lower it for noisy tasks."""
-    bonus: Flat[CountBonus] = COUNTS_ONLY
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -145,11 +148,10 @@ class Model(of.ModelDQNSettings, Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Goal(of.GoalDQNSettings, Settings):
+class Goal(Reward, of.GoalDQNSettings):
     """The bonus as a reward, with options that lead back to seldom seen states."""
 
     agent = "GoalDQN"
-    bonus: Flat[CountBonus] = REWARD
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -159,7 +161,7 @@ class Soft(SACSettings, Settings):
     agent = "SAC"
     env: str = "MountainCarContinuous-v0"
     """A Gymnasium id, or module:Id."""
-    bonus: Flat[CountBonus] = CountBonus(beta=1.0)
+    bonus: Flat[CountBonus] = CountBonus(beta=1.0, stale_limit=100)
 
 
 METHODS: dict[str, type[Settings]] = {
@@ -190,6 +192,8 @@ def main(settings: Settings) -> None:
             raise InputError(f"--{min(shaping)} is for tfrl's mazes, rooms and chain: leave it out")
         env = model_free.make(settings.env, **shaping)
     task, given = env.unwrapped, dict[str, Any]()
+    if isinstance(task, Grid):
+        settings = dataclasses.replace(settings, bonus=_cell_by_cell(settings.bonus, task))
     if isinstance(task, Grid) and not settings.convolve and settings.backbone is None:
         given["backbone"] = flattening(task)
     if isinstance(task, FourRooms) and isinstance(settings, Options):
@@ -197,6 +201,15 @@ def main(settings: Settings) -> None:
     script = f"explore-{settings.method}"
     settings = filled(settings, script, settings.env.rpartition(":")[2], {})
     model_free.run(settings, "explore", getattr(tfrl, settings.agent), env, **given)
+
+
+def _cell_by_cell(bonus: CountBonus, grid: Any) -> CountBonus:
+    """Unless flags say otherwise, round observations so that each cell is one state."""
+    side = max(grid.walls.shape)
+    levels = bonus.levels or (4 if len(grid.observation_space.shape) > 1 else side)
+    size = bonus.picture_size
+    size = max(size, side) if size == CountBonus.picture_size else size
+    return dataclasses.replace(bonus, levels=levels, picture_size=size)
 
 
 def flattening(grid: Any) -> Any:

@@ -103,7 +103,7 @@ def test_a_novelty_stays_within_its_bounds_also_where_one_state_is_all_there_is(
     novelties = counts.observe([np.zeros((1200, 9, 9, 1), np.float32)], np.zeros(1200, int))
     assert novelties[0] == pytest.approx(9.98, abs=0.01) == novelties.max()
     assert novelties[-1] == pytest.approx(0.0316, abs=1e-4) == novelties.min()
-    assert counts.highest < 0.2  # The first frames are forgotten, and a later one is not.
+    assert (counts.highest < 0.2) == (kind == "cts")  # Which forgets its first frames alone.
     frames = np.float32([1] + [0] * 100)[:, None, None, None] * np.ones((9, 9, 1), np.float32)
     first = counts.observe([frames], np.zeros(101, int))[0]
     assert counts.highest == pytest.approx(first * 0.9999**100)
@@ -124,6 +124,30 @@ def test_observations_become_symbols():
     assert symbols(spaces.Box(0, 255, stack.shape[1:], np.uint8), stack, levels=4, size=2) == [
         [0, 1, 0, 0]
     ]
+
+
+def test_layers_of_a_picture_and_whole_features_are_kept_apart(tmp_path):
+    layers = np.eye(100, dtype=np.float32).reshape(100, 5, 5, 4)
+    assert len(set(map(tuple, symbols(spaces.Box(0, 1, (5, 5, 4)), layers)))) == 100
+
+    counts = counts_of(BOX, features=lambda obs: np.int64(np.round(obs * 1e6)))
+    obs = np.float32([[-1], [0.5], [0.500001], [0.5]])
+    counts.observe([obs], np.zeros(4, int))
+    assert counts.of([obs], np.zeros(4, int)) == pytest.approx([1, 2, 1, 2])
+    counts.draw(tmp_path / "map.png")
+    assert (tmp_path / "map.png").exists()
+
+
+@pytest.mark.parametrize(("size", "kind"), [(4, density.CountTable), (17, density.ContextTrees)])
+def test_long_vectors_get_a_model_whose_size_is_bounded(size, kind):
+    assert isinstance(counts_of(spaces.Box(-1, 1, (size,)))._model, kind)
+
+
+def test_drifting_observations_are_warned_of():
+    env = tfrl.NormalizedEnv(Spaces(), normalize_obs=True)
+    for make in (lambda: tfrl.NEC(env), lambda: tfrl.DQN(env, replay=tfrl.SetReplay())):
+        with pytest.warns(UserWarning, match="turn NormalizedEnv's normalize_obs off"):
+            make()
 
 
 @pytest.mark.parametrize(
@@ -188,7 +212,8 @@ def test_the_map_finds_the_player():
     with tfrl.Sampler(env, None, 1, 180, seed=0) as sampler:
         frames = np.concatenate([sampler.step(random=True).observations for _ in range(300)])
     agent._counts.observe([frames], np.zeros(300, int))
-    assert agent._counts._map._visits == collections.Counter(frames.reshape(300, -1).argmax(1))
+    cells = map(tuple, np.argwhere(frames == 1)[:, 1:3])
+    assert agent._counts._map._visits == collections.Counter(cells)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from agent_toys import REPLAY, train
 from helpers import fails
+from tfrl.experiments import explore
 
 import tfrl
 from tfrl.cli.main import main
-from tfrl.experiments import explore
 from tfrl.storage.chunks import Chunk
 
 SMALL = (
@@ -79,11 +79,20 @@ def test_a_resumed_run_keeps_counts_priorities_and_dictionaries(method, tmp_path
 
 def test_a_run_with_another_bonus_is_refused(tmp_path):
     env = gym.make("tfrl/Routing-v0")
-    train(tfrl.DQNTeam(env, bonus=tfrl.CountBonus(), **REPLAY), env, 8, tmp_path)
+    train(tfrl.DQNTeam(env, bonus=tfrl.CountBonus(epsilon_scaler=1), **REPLAY), env, 8, tmp_path)
     assert list(tmp_path.glob("member-*/visits.png"))
     for bonus in (None, tfrl.CountBonus(beta=1)):
         with pytest.raises(ValueError, match=r"other settings: policy\.bonus"):
             train(tfrl.DQNTeam(env, bonus=bonus, **REPLAY), env, 9, tmp_path)
+
+
+@pytest.mark.parametrize("observation", ["image", "vector"])
+def test_the_script_counts_each_cell_of_a_long_chain_apart(observation, tmp_path):
+    flags = ["--env=tfrl/Chain-v0", "--size=300", f"--observation={observation}", "--steps=1"]
+    main(["train", "explore", *flags, f"--run-dir={tmp_path}"])
+    agent = tfrl.load(tmp_path / "checkpoint.pkl")["agent"]
+    seen = [agent.policy._env.make().unwrapped.observation_at((0, i)) for i in range(300)]
+    assert len(np.unique(agent._counts.symbols([np.array(seen)]), axis=0)) == 300
 
 
 def test_flags_that_do_not_fit_are_refused(capsys):

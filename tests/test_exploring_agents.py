@@ -136,6 +136,9 @@ def test_an_option_learns_the_way_to_its_goal_and_leaves_the_main_network_alone(
     with tfrl.Sampler(env, agent, 1, 60, seed=0) as sampler:
         assert [sampler.step().actions[0] for _ in range(9)][:8] == [1] * 5 + [0] * 3
     assert agent.option_outcomes == (2, 0)
+    for limit, outcomes in [(4, (2, 1)), (5, (3, 1))]:  # The episode ends first, or just then.
+        train(agent, env, limit, max_path_length=limit)
+        assert agent.option_outcomes == outcomes
 
 
 def test_goals_are_novel_spaced_capped_and_drawn(tmp_path):
@@ -190,6 +193,9 @@ def test_random_macros_stay_with_the_values_that_were_learned_for_them(tmp_path)
     assert reloaded(agent, tmp_path).policy_snapshot()._options == macros
     train(heir, chain(), 1, start_from=tmp_path / "object.pkl")
     assert heir.policy_snapshot()._options == macros
+    own = tfrl.OptionsDQN(chain(), macros[:1:-1], hidden_sizes=(4,))
+    with pytest.raises(InputError, match="for other options"):
+        train(own, chain(), 1, start_from=tmp_path / "object.pkl")
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class GoalDQNSettings(SparseDQNSettings):
     """The fewest steps between two goals."""
     goal_state_threshold: float = 0.5
     """The share of the highest recent novelty that makes a state a goal."""
-    goal_iters: int = 500
+    goal_iters: int = 1000
     """Updates that train each option."""
     max_option_steps: int = 100
     max_options: int = 3

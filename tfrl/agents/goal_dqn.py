@@ -45,10 +45,11 @@ class GoalDQN(DQN):
     _needs_windows = True
     _replay: WindowReplay
     _options: dict[int, dict[str, Any]]  # By number: its `goal` and `weights`.
+    _acting: list[int]  # The options that chose the last actions, from `act` to `observe`.
 
     @property
     def option_outcomes(self) -> tuple[int, int]:
-        """How often an option reached its goal, and how often it ran out of steps."""
+        """How often an option reached its goal, and how often its steps or its episode ran out."""
         return self._reached, self._failed
 
     def initial_state(self, n: int) -> PolicyState:
@@ -79,7 +80,7 @@ class GoalDQN(DQN):
         return self._new_policy("greedy", dueling=self._config.dueling)
 
     def _build_learner(self) -> DQNLearner:
-        self._options = {}
+        self._options, self._acting = {}, []
         self._goals = self._goal_at = self._reached = self._failed = 0
         self._album = Album()
         # One network takes the weights of each option in turn, so nothing is compiled again.
@@ -91,11 +92,20 @@ class GoalDQN(DQN):
 
     def _keep(self, obs: Leaves, actions: np.ndarray, *outcome: Any) -> None:
         config, novelties = self._config, super()._keep(obs, actions, *outcome)
+        self._count_cut_options(*outcome[1:])
         if (
             self._steps - self._goal_at >= config.goal_state_interval
             and novelties.max() > config.goal_state_threshold * self._counts.highest
         ):
             self._add_option([leaf[[novelties.argmax()]] for leaf in obs])
+
+    def _count_cut_options(self, next_obs: Leaves, terminated: Any, truncated: Any) -> None:
+        acting, self._acting = self._acting, []
+        for i, (number, ended) in enumerate(zip(acting, terminated | truncated, strict=False)):
+            if ended and number in self._options:
+                last = self._counts.symbols([leaf[[i]] for leaf in next_obs])[0]
+                arrived = np.array_equal(last, self._options[number]["goal"])
+                self._reached, self._failed = self._reached + arrived, self._failed + (not arrived)
 
     def _add_option(self, obs: Leaves) -> None:
         config, symbols = self._config, self._counts.symbols
@@ -138,6 +148,7 @@ class GoalDQN(DQN):
                     self._runner._outputs(list(obs), {})[0].argmax(),
                     taken[i] + 1,
                 )
+        self._acting = numbers.tolist()
         return actions, state | {"option": numbers, "taken": taken}
 
     def _running(self, symbols: np.ndarray, number: int, taken: int) -> tuple[int, int]:

@@ -23,6 +23,8 @@ from tfrl.types import PolicyState
 class NEC(EpsilonGreedy):
     """Looks action values up among the returns of similar states, so one success can be repeated.
 
+    Its parameters are the embedding. `clone`, snapshots and `start_from` carry the returns too.
+
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
         bonus: a `CountBonus`.
@@ -53,6 +55,9 @@ class NEC(EpsilonGreedy):
             cameras=config.cameras,
             seed=int(self._rng.integers(2**63)),
         )
+
+    def _recognises_states(self) -> bool:
+        return True
 
     def _build_replay(self) -> Store:
         if self._bonus and self._bonus.stale_limit is not None:

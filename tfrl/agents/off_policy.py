@@ -1,6 +1,7 @@
 """The composition of agents that explore, keep a replay, and learn from draws of it."""
 
 import abc
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,6 +12,7 @@ from tfrl import schedules
 from tfrl.agents import replays
 from tfrl.agents.base import ModelFreeAgent
 from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay, SetReplay
+from tfrl.envs import raw
 from tfrl.errors import InputError
 from tfrl.learners.replay import ReplayLearner
 from tfrl.replay.buffer import Batch, Store
@@ -91,8 +93,17 @@ class OffPolicyAgent(ModelFreeAgent):
         leaves, space = self._observations.leaves, self._env.observation_space
         self._counts: Any = self._bonus and Counts(self._bonus, space, leaves, self._actions)
         self._replay = self._build_replay()
+        if self._recognises_states() and raw.hides_observations(self._env):
+            warnings.warn(
+                "standardised observations drift, so a state is not known when it comes again: "
+                "turn NormalizedEnv's normalize_obs off",
+                stacklevel=4,
+            )
         self._transforms: list[Callable[[Batch], Batch]] = []  # Applied to each draw, in order.
         self._learner, self._updated_at = self._build_learner(), 0
+
+    def _recognises_states(self) -> bool:
+        return bool(self._bonus) or isinstance(self._replay_kind, SetReplay)
 
     def _build_replay(self) -> Store:
         layout = (self._config, self._observations.leaves, self._actions)

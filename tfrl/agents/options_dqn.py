@@ -114,6 +114,14 @@ class OptionsDQN(DQN):
 
     def _take_networks(self, other: Any) -> None:
         policy = other.policy if isinstance(other, OptionsDQN) else other
+        ours, theirs = (
+            [each if isinstance(each, tuple) else type(each).__name__ for each in owner._options]
+            for owner in (self._whole, policy)
+        )
+        longest = self._config.max_macro_length
+        are_macros = all(isinstance(each, tuple) and len(each) <= longest for each in theirs)
+        if ours != theirs and not (are_macros and self._drawn_macros(policy) is not None):
+            raise InputError(f"its values are for other options, {theirs[self._singles.size :]}")
         super()._take_networks(other if isinstance(other, OptionsDQN) else policy._chooser)
         self._adopt(self._drawn_macros(policy))
 

@@ -34,13 +34,14 @@ class CountBonus:
     per_action: bool = False
     """Count pairs of a state and an action."""
     density: Literal["auto", "cts", "table"] = "auto"
-    """auto is context tree switching for a picture, and an exact table for anything else."""
+    """auto is an exact table for up to a million possible states, else context tree switching."""
     levels: int | None = None
     """The steps that values are rounded to. Default: 8 for a picture, and otherwise 32."""
     picture_size: int = 42
     """Larger pictures are shrunk to this many rows and columns."""
     features: _Function = None
-    """Maps a batch of observations to [N, D] numbers, which are counted in their place."""
+    """Maps a batch of observations to [N, D] numbers, which are counted in their place. Integers
+    are counted as they are, and floats should be of about unit size."""
 
     def __post_init__(self) -> None:
         for name in ("beta", "optimism", "epsilon_scaler"):

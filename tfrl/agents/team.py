@@ -83,12 +83,12 @@ class DQNTeam(OwnerOfNetworks):
         return twin
 
     def initial_state(self, n: int) -> PolicyState:
-        return {}
+        return next(iter(self.agents.values())).initial_state(n)
 
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
-        return self._policy._by_turns(self.agents, obs, deterministic), state, {}
+        return *self._policy._by_turns(self.agents, obs, state, deterministic), {}
 
     def observe(self, step: Step) -> None:
         for name, rows in self._policy._turns(step.observations).items():

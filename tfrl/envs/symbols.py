@@ -1,13 +1,14 @@
 """Observations as short rows of small whole numbers, which can be counted."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from tfrl import checks
-from tfrl.envs.observations import Leaf, as_given
+from tfrl import checks, trees
+from tfrl.envs.observations import Leaf, ObservationCoder, as_given
 from tfrl.envs.spaces import has_bounds
 from tfrl.errors import InputError
 
@@ -17,15 +18,15 @@ _PICTURE_LEVELS, _FEATURE_LEVELS = 8, 32
 class Quantiser:
     """Rounds each value to one of `levels` between its bounds; one without them is squashed first.
 
-    A picture is reduced to its newest frame, in grey, with at most `size` rows and columns. Codes
-    and words stay as they are.
+    A picture is made grey, with at most `size` rows and columns. Of a stack of frames the newest
+    counts, and channels that are not colours lie side by side. Codes and words stay as they are.
 
     Args:
-        features: maps observations to `[N, D]` numbers, which are then rounded in their place.
+        features: maps observations to `[N, D]` numbers, which take their place. Floats are rounded.
 
     Attributes:
         shape: `(H, W)` if the observation is one picture, and otherwise `(D,)`.
-        levels: all symbols lie below this.
+        levels: all symbols lie below this. It is `None` for features that are integers.
     """
 
     def __init__(
@@ -40,24 +41,26 @@ class Quantiser:
         is_picture = features is None and len(leaves) == 1 and _is_picture(leaves[0])
         self._top = (levels or (_PICTURE_LEVELS if is_picture else _FEATURE_LEVELS)) - 1
         self._scales = [_scale(_part(space, leaf), leaf) for leaf in leaves]
-        blank = [np.full((1, *x.shape), np.min(x.start or 0), x.dtype) for x in leaves]
-        parts = self._parts(blank)
+        example = copy.deepcopy(space)
+        example.seed(0)
+        parts = self._parts(ObservationCoder(space).encode(trees.stack([example.sample()])))
         self.shape = parts[0].shape[1:] if is_picture else (sum(part.size for part in parts),)
         counts = [] if features else [count for leaf in leaves for count in leaf.counts]
-        self.levels = max([self._top + 1, *counts])
+        is_exact = features is not None and parts[0].dtype.kind in "iub"
+        self.levels: Any = None if is_exact else max([self._top + 1, *counts])
+        self._dtype = np.int64 if is_exact or self.levels > 256 else np.uint8
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
         """`[N, D]` symbols for the leaves of `N` observations."""
         parts = [part.reshape(len(part), -1) for part in self._parts(arrays)]
-        dtype = np.uint8 if self.levels <= 256 else np.uint32
-        return np.concatenate(parts, axis=1, dtype=dtype, casting="unsafe")
+        return np.concatenate(parts, axis=1, dtype=self._dtype, casting="unsafe")
 
     def pictures(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
         """`[N, H, W, C]` bytes to look at: the observation's picture, or its symbols in a row."""
         if len(self._leaves) == 1 and _is_picture(self._leaves[0]):
             unit = _channels_last(self._leaves[0], _unit(arrays[0], *self._scales[0]))
         else:
-            unit = self(arrays)[:, None, :, None] / (self.levels - 1)
+            unit = self(arrays)[:, None, :, None] / ((self.levels or _FEATURE_LEVELS) - 1)
         return np.rint(255 * unit.clip(0, 1)).astype(np.uint8)
 
     def _parts(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -69,7 +72,8 @@ class Quantiser:
                     f"features must give a row of numbers for each of {len(arrays[0])} "
                     f"observations, got the shape {list(values.shape)}"
                 )
-            return [self._rounded(_squashed(values))]
+            given = np.asarray(given)
+            return [given if given.dtype.kind in "iub" else self._rounded(_squashed(values))]
         return list(map(self._symbols, self._leaves, arrays, self._scales))
 
     def _symbols(self, leaf: Leaf, array: np.ndarray, scale: Any) -> np.ndarray:
@@ -84,9 +88,9 @@ class Quantiser:
         for axis in (1, 2):
             if (length := pictures.shape[axis]) > self._size:
                 edges = np.arange(self._size + 1) * length // self._size
-                widths = np.diff(edges).reshape(-1, *[1] * (2 - axis))
+                widths = np.diff(edges).reshape(-1, *[1] * (3 - axis))
                 pictures = np.add.reduceat(pictures, edges[:-1], axis) / widths
-        return pictures
+        return pictures.transpose(0, 1, 3, 2).reshape(*pictures.shape[:2], -1)
 
     def _rounded(self, unit: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(np.rint(unit * self._top), 0), self._top)
@@ -98,9 +102,13 @@ def _is_picture(leaf: Leaf) -> bool:
 
 
 def _grey(leaf: Leaf, pictures: np.ndarray) -> np.ndarray:
-    """The newest frame. Channels are taken for colours if their number divides by three."""
+    """`[N, H, W, planes]`. Channels are taken for colours if their number divides by three."""
     pictures = _channels_last(leaf, pictures)
-    return pictures[..., -1] if pictures.shape[3] % 3 else pictures[..., -3:].mean(axis=3)
+    if len(leaf.axes) == 4:
+        pictures = pictures[..., -leaf.shape[3] :]
+    if pictures.shape[3] % 3:
+        return pictures
+    return pictures.reshape(*pictures.shape[:3], -1, 3).mean(axis=4)
 
 
 def _channels_last(leaf: Leaf, pictures: np.ndarray) -> np.ndarray:

@@ -27,19 +27,25 @@ class TeamPolicy(Policy):
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
-        return self._by_turns(self._members, obs, deterministic), state, {}
+        return *self._by_turns(self._members, obs, state, deterministic), {}
 
     def _turns(self, obs: Any) -> dict[int, np.ndarray]:
         """The rows of each member that has any."""
         names = self._observations.encode(obs)[self._naming]
         return {name: np.flatnonzero(names == name) for name in np.unique(names).tolist()}
 
-    def _by_turns(self, actors: Mapping[int, Any], obs: Any, deterministic: bool) -> np.ndarray:
+    def _by_turns(
+        self, actors: Mapping[int, Any], obs: Any, state: PolicyState, deterministic: bool
+    ) -> tuple[np.ndarray, PolicyState]:
+        """An episode's state is handed on with it."""
+        state = trees.copied(state)
         actions = np.zeros(trees.length(obs), self._env.action_space.dtype)
         for name, rows in self._turns(obs).items():
-            own = trees.row(obs, rows)
-            actions[rows] = actors[name].act(own, {}, deterministic=deterministic)[0]
-        return actions
+            own = trees.row(obs, rows), trees.row(state, rows)
+            actions[rows], after, _ = actors[name].act(*own, deterministic=deterministic)
+            for key, value in after.items():
+                state[key][rows] = value
+        return actions, state
 
     def _exported(self) -> Any:
         """One Keras model, in which all members act and the named one's action is kept."""

@@ -1,0 +1,72 @@
+"""How soon NEC and a tuned Double DQN reach the goal of the 8 x 8 room in 9 of 10 episodes."""
+
+import argparse
+import dataclasses
+import os
+import statistics
+from typing import Any
+
+from mechanisms import SPARSE, floor, frames, grid, stepping
+
+import tfrl
+from tfrl.agents.exploration_settings import NECSettings
+from tfrl.experiments import explore
+
+EVERY, MOST_STEPS = 20, 3000
+_PRESET = dataclasses.asdict(explore.Episodic())
+_TUNED = {"update_every": 4, "updates": 4, "random_steps": 32, "tau": 0.2, "discount": 0.9}
+_TUNED |= {"n_step": 3, "epsilon_steps": 1, "epsilon_end": 0.1, "learning_rate": 0.01}
+_TUNED |= {"decay_steps": 0, "prioritized": True}
+AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "NEC": ("NEC", {name: _PRESET[name] for name in NECSettings.names()}),
+    "Double DQN, tuned for this room": ("DQN", SPARSE | _TUNED),
+    "Double DQN, as in the maze": ("DQN", SPARSE),
+}
+
+
+def greedy_arrives(agent: Any, env: Any) -> bool:
+    """The outcome of an episode, from one batch of actions, since nothing in it is random."""
+    cells, at = floor(env), env.start
+    actions = dict(zip(cells, agent.policy.get_actions(frames(env, cells))[0], strict=True))
+    for _ in cells:
+        at = at if at == env.goal else env.moved(at, actions[at])
+    return at == env.goal
+
+
+def milestones(kind: str, settings: dict[str, Any], seed: int) -> tuple[int, int, int]:
+    """Steps to the first goal, to 9 of 10 greedy episodes, and to 9 of 10 training episodes.
+
+    A greedy episode is played every `EVERY` steps, and the count is that of the first of the nine.
+    """
+    env = grid("Room", 8)
+    agent = getattr(tfrl, kind)(env, backbone=explore.flattening(env), seed=seed, **settings)
+    wins: list[bool] = []
+    arrivals: list[int] = []
+    first = greedy = training = MOST_STEPS
+    with stepping(agent, env, seed) as step:
+        for now in range(1, MOST_STEPS):
+            wins += [path["terminated"][-1] for path in step().paths]
+            first = min(first, now) if any(wins) else first
+            training = min(training, now) if sum(wins[-10:]) >= 9 else training
+            if now % EVERY == 0 and greedy_arrives(agent, env):
+                arrivals = [then for then in (*arrivals, now) if now - then < 10 * EVERY]
+                greedy = min(greedy, arrivals[0]) if len(arrivals) >= 9 else greedy
+            if max(greedy, training) < MOST_STEPS:
+                break
+    return first, greedy, training
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
+    seeds = parser.parse_args().seeds
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    print("| Agent | First goal | Greedy | By seed | Training | By seed |\n" + "| --- " * 6 + "|")
+    for name, agent in AGENTS.items():
+        first, *others = zip(*(milestones(*agent, seed) for seed in seeds), strict=True)
+        cells = " | ".join(f"{statistics.mean(x):.0f} | {', '.join(map(str, x))}" for x in others)
+        print(f"| {name} | {statistics.mean(first):.0f} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
