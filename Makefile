@@ -41,6 +41,7 @@ learning-model-free: $(VENV)/.installed-babyai
 exploration: $(VENV)/.installed-video
 	$(BIN)/python benchmarks/exploration.py
 	$(BIN)/python benchmarks/mechanisms.py
+	$(BIN)/python benchmarks/episodic.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

@@ -7,10 +7,10 @@ import statistics
 from typing import Any
 
 from mechanisms import SPARSE, floor, frames, grid, stepping
+from tfrl.experiments import explore
 
 import tfrl
 from tfrl.agents.exploration_settings import NECSettings
-from tfrl.experiments import explore
 
 EVERY, MOST_STEPS = 20, 3000
 _PRESET = dataclasses.asdict(explore.Episodic())

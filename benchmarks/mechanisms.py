@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import statistics
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from tfrl.agents.exploration_settings import SparseDQNSettings
 from tfrl.envs.make import make
 
 SPARSE: dict[str, Any] = dataclasses.asdict(SparseDQNSettings())
-NEVER = 10**9
+NEVER, _MOST_UPDATES = 10**9, 20_000
 
 
 def grid(name: str, size: int, **arguments: Any) -> Any:
@@ -62,7 +63,7 @@ def density(seed: int, on: bool) -> float:
         seen = np.concatenate([step(random=True).observations for _ in range(5000)])
     distinct, visits = np.unique(seen, axis=0, return_counts=True)
     both = (agent.pseudo_counts(distinct).round(6), visits)
-    return float(np.corrcoef([np.searchsorted(np.sort(x), x) for x in both])[0, 1])
+    return statistics.correlation(*(np.searchsorted(np.sort(x), x).tolist() for x in both))
 
 
 def stale(seed: int, on: bool) -> float:
@@ -84,13 +85,13 @@ def ranks(seed: int, on: bool) -> float:
         while not step(random=True).paths:
             pass
     states, rng = frames(env, floor(env)), np.random.default_rng(seed)
-    for count in range(4, 20_000, 4):
+    for count in range(4, _MOST_UPDATES, 4):
         batches, places = agent._replay.sample((4, 32), rng)
         agent._replay.learned(places, agent._learner.update(batches, rng)[1])
         values = agent.policy.get_actions(states)[1]["q_values"].max(axis=1)
         if np.abs(values - 0.9 ** np.arange(19)[::-1]).max() < 0.05:
-            break
-    return count
+            return count
+    return _MOST_UPDATES
 
 
 class Tour(tfrl.Policy):
@@ -180,7 +181,7 @@ def option_values(seed: int, on: bool) -> float:
 def next_cell(seed: int, on: bool) -> float:
     """Model DQN with its model's loss and without: share of next cells right, in the 8 x 8 room."""
     env = grid("Room", 8)
-    weight = {} if on else {"model_loss": 0}
+    weight: dict[str, Any] = {} if on else {"model_loss": 0}
     agent = tfrl.ModelDQN(
         env,
         backbone=explore.flattening(env),
@@ -198,12 +199,20 @@ def next_cell(seed: int, on: bool) -> float:
 def goal_options(seed: int, on: bool) -> float:
     """Goal DQN's options after goal_iters updates, and after one: share of runs that arrive."""
     env = grid("Maze", 5)
-    updates = {} if on else {"goal_iters": 1}
+    updates: dict[str, Any] = {} if on else {"goal_iters": 1}
     agent = tfrl.GoalDQN(env, backbone=explore.flattening(env), seed=seed, **updates)
     reached, failed = ablations.trained(agent, env, 10_000, seed).option_outcomes
     return reached / (reached + failed)
 
 
+def soft_actor(seed: int, on: bool) -> float:
+    """SAC with a bonus and without: flags reached in 10,000 steps of MountainCarContinuous."""
+    env = make("MountainCarContinuous-v0")
+    agent = tfrl.SAC(env, bonus=explore.Soft.bonus if on else None, seed=seed)
+    rows = tfrl.train(agent, env, 10_000, seed=seed, progress=False)
+    return sum(row["length"] < 999 for row in rows)
+
+
 if __name__ == "__main__":
     CASES = (density, stale, ranks, bonus_replay, set_replay, set_route, option_values)
-    ablations.main(__doc__, (*CASES, next_cell, goal_options), [0, 1, 2, 3, 4])
+    ablations.main(__doc__, (*CASES, next_cell, goal_options, soft_actor), [0, 1, 2, 3, 4])

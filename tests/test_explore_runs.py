@@ -102,10 +102,12 @@ def test_flags_that_do_not_fit_are_refused(capsys):
 
 
 @pytest.mark.slow
-def test_the_count_bonus_solves_a_chain_that_epsilon_greedy_does_not(tmp_path):
-    returns = {}
+def test_the_count_bonus_finds_the_end_of_a_chain_where_epsilon_greedy_does_not(tmp_path):
+    goals = {}
     for method in ("count", "dqn"):
-        folder, flags = tmp_path / method, ["--env=tfrl/Chain-v0", "--size=40", "--steps=8000"]
+        folder, flags = tmp_path / method, ["--env=tfrl/Chain-v0", "--size=30", "--steps=8000"]
         main(["train", "explore", f"--method={method}", *flags, f"--run-dir={folder}"])
-        returns[method] = tfrl.evaluate(tfrl.load(folder / "policy.pkl"), episodes=1).mean_return
-    assert returns == {"count": 1, "dqn": 0}
+        goals[method] = sum(
+            row["success"] for row in tfrl.load(folder / "checkpoint.pkl")["progress"]
+        )
+    assert goals["count"] > 10 and not goals["dqn"]

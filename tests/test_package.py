@@ -20,15 +20,24 @@ def test_every_export_resolves_and_is_in_the_reference():
 
 def test_every_setting_of_an_agent_is_in_the_reference():
     reference = (ROOT / "docs" / "agent-settings.md").read_text()
-    for agent in (tfrl.DQN, tfrl.DDPG, tfrl.SAC, tfrl.DiscreteSAC, tfrl.PPO, tfrl.REINFORCE):
-        for field in dataclasses.fields(agent._settings_type):
-            assert f"`{field.name}`" in reference and field.name in agent.__doc__
+    reference += (ROOT / "docs" / "exploration.md").read_text()
+    for public in (getattr(tfrl, name) for name in tfrl.__all__):
+        settings = getattr(public, "_settings_type", public)
+        for field in dataclasses.fields(settings) if dataclasses.is_dataclass(settings) else ():
+            assert f"`{field.name}`" in reference
+            assert public in (settings, tfrl.DQNTeam) or field.name in public.__doc__
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/your-own.md", "docs/pixels.md", "docs/wrappers.md", "docs/agents.md"],
+    [
+        "README.md",
+        *(
+            f"docs/{name}.md"
+            for name in ("your-own", "pixels", "wrappers", "agents", "exploration")
+        ),
+    ],
 )
 def test_the_examples_in_the_docs_run(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -47,8 +47,9 @@ class Quantiser:
         self.shape = parts[0].shape[1:] if is_picture else (sum(part.size for part in parts),)
         counts = [] if features else [count for leaf in leaves for count in leaf.counts]
         is_exact = features is not None and parts[0].dtype.kind in "iub"
-        self.levels: Any = None if is_exact else max([self._top + 1, *counts])
-        self._dtype = np.int64 if is_exact or self.levels > 256 else np.uint8
+        most = max([self._top + 1, *counts])
+        self.levels: Any = None if is_exact else most
+        self._dtype = np.int64 if is_exact or most > 256 else np.uint8
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
         """`[N, D]` symbols for the leaves of `N` observations."""
