@@ -23,7 +23,7 @@ from tfrl.types import PolicyState
 
 _UNDECIDED, _HANDED_OVER = -1, np.iinfo(np.int64).max
 _UPDATES_AT_ONCE = 20
-_REGRESSION = {"target": "none", "learning_rate": 2e-3}
+_REGRESSION = {"target": "none", "optimizer": "adam", "learning_rate": 2e-3}
 
 
 class GoalDQN(DQN):

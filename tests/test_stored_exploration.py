@@ -1,0 +1,45 @@
+"""Files of format version 1 from the exploration methods. Never write them again.
+
+`exploration.pkl` holds each agent with its sampler after a little training, and `exploration.npz`
+what they gave then. `explore-run` is the folder of the command below, stopped at step 24.
+"""
+
+import shutil
+
+import numpy as np
+import pytest
+from test_stored_agents import SMALL, STORED, outputs
+
+import tfrl
+from tfrl.cli.main import main
+
+RUN = f"train explore {SMALL} --size=2 --random-steps=4 --update-every=4 --updates=1"
+NAMES = ("ranked", "set", "NEC", "ModelDQN", "GoalDQN", "OptionsDQN")
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*bit for bit")
+
+
+@pytest.fixture(scope="module")
+def samplers():
+    return tfrl.load(STORED / "exploration.pkl")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_stored_agent_goes_on_as_it_did(samplers, name):
+    with np.load(STORED / "exploration.npz") as expected:
+        np.testing.assert_allclose(outputs(samplers[name]), expected[name], rtol=1e-3, atol=1e-4)
+
+
+def test_no_module_path_is_stored():
+    data = (STORED / "exploration.pkl").read_bytes()
+    assert data.count(b"tfrl.") == data.count(b"tfrl.snapshots") == 1
+
+
+def test_a_stored_run_is_resumed(tmp_path):
+    run = shutil.copytree(STORED / "explore-run", tmp_path / "run")
+    before = (run / "progress.csv").read_text()
+
+    main([*RUN.split(), "--steps=36", f"--run-dir={run}"])
+
+    after = (run / "progress.csv").read_text()
+    assert after.startswith(before) and len(after) > len(before)
