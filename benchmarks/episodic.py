@@ -17,10 +17,12 @@ _PRESET = dataclasses.asdict(explore.Episodic())
 _TUNED = {"update_every": 4, "updates": 4, "random_steps": 32, "tau": 0.2, "discount": 0.9}
 _TUNED |= {"n_step": 3, "epsilon_steps": 1, "epsilon_end": 0.1, "learning_rate": 0.01}
 _TUNED |= {"decay_steps": 0, "prioritized": True}
+_NEC = {name: _PRESET[name] for name in NECSettings.names()}
+_NO_PRIOR = {"nec_prior": 0, "n_step": 30, "discount": 0.9, "learning_rate": 3e-3}
 AGENTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "NEC": ("NEC", {name: _PRESET[name] for name in NECSettings.names()}),
+    "NEC": ("NEC", _NEC),
+    "NEC, tuned without `nec_prior`": ("NEC", _NEC | _NO_PRIOR),
     "Double DQN, tuned for this room": ("DQN", SPARSE | _TUNED),
-    "Double DQN, as in the maze": ("DQN", SPARSE),
 }
 
 
@@ -58,7 +60,7 @@ def milestones(kind: str, settings: dict[str, Any], seed: int) -> tuple[int, int
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
+    parser.add_argument("--seeds", nargs="+", type=int, default=list(range(20)))
     seeds = parser.parse_args().seeds
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     print("| Agent | First goal | Greedy | By seed | Training | By seed |\n" + "| --- " * 6 + "|")

@@ -128,15 +128,18 @@ class Options(of.OptionsDQNSettings, Settings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Episodic(of.NECSettings, Settings):
-    """Neural Episodic Control."""
+    """Neural Episodic Control, set to repeat its first success. Raise epsilon to improve on it."""
 
     agent = "NEC"
-    discount: float = 0.9
-    learning_rate: float = 3e-3
+    learning_rate: float = 1e-6
+    n_step: int = 320
+    """Rewards that are summed before a return bootstraps."""
     epsilon_start: float = 0.0
     epsilon_end: float = 0.0
     nec_alpha: float = 1.0
     """The share of the way that a stored value moves to a new return. Lower it for noisy tasks."""
+    nec_prior: float = 300.0
+    """The weight of a value of 0 in each read, where an equal key weighs 1,000."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

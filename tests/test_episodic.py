@@ -12,8 +12,8 @@ from tfrl.models.episodic import Dictionary
 from tfrl.replay.buffer import Batch
 
 
-def filled(keys, values, capacity=None, neighbours=2):
-    dictionary = Dictionary(capacity or len(keys), len(keys[0]), neighbours)
+def filled(keys, values, capacity=None, neighbours=2, prior=0):
+    dictionary = Dictionary(capacity or len(keys), len(keys[0]), neighbours, prior)
     for i, (key, value) in enumerate(zip(keys, values, strict=True)):
         dictionary.write(str(i).encode(), np.float32(key), value, 0.5)
     return dictionary
@@ -31,6 +31,8 @@ def test_a_read_weighs_the_nearest_values_by_inverse_squared_distance():
     assert read(dictionary, 3, 0) == pytest.approx(20, abs=0.01)
     assert read(filled([[5]], [7], neighbours=10), 0) == pytest.approx(7)
     assert read(Dictionary(4, 1, 2), 0) == 0
+    doubtful = filled([[0]], [8], prior=3)
+    assert [read(doubtful, x) for x in (0, 1)] == pytest.approx([8000 / 1003, 8 / 4.003])
 
 
 def test_a_known_state_moves_its_value_and_takes_its_new_key():
@@ -86,7 +88,7 @@ def test_returns_are_written_by_hand(n_step, steps, values):
 
 
 def test_the_update_by_hand_also_at_a_distance_of_zero():
-    agent = tfrl.NEC(Spaces(), nec_embedding=2, nec_neighbours=3, **PLAIN)
+    agent = tfrl.NEC(Spaces(), nec_embedding=2, nec_neighbours=3, nec_prior=0.5, **PLAIN)
     old, embed = scrambled(agent)["policy"], forward(agent, "policy", "policy")
     rng, actions = np.random.default_rng(2), np.int32([0, 1, 0, 0])
     keys, values = rng.normal(size=(2, 3, 2)), rng.normal(size=(2, 3))
@@ -98,7 +100,9 @@ def test_the_update_by_hand_also_at_a_distance_of_zero():
 
     def loss(weights):
         kernel = present / (np.square(keys[actions] - embed(weights, OBS)[:, None]).sum(2) + 0.001)
-        return np.mean(WEIGHTS * ((kernel * values[actions]).sum(1) / kernel.sum(1) - REWARDS) ** 2)
+        return np.mean(
+            WEIGHTS * ((kernel * values[actions]).sum(1) / (kernel.sum(1) + 0.5) - REWARDS) ** 2
+        )
 
     batch = Batch([OBS[None]], actions[None], REWARDS[None], [OBS[None]], *[WEIGHTS[None]] * 2)
     agent._learner.update(batch, rng, extras=agent._extras(batch, actions[None]))

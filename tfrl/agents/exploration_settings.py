@@ -103,3 +103,5 @@ class NECSettings(EpsilonSettings):
     nec_neighbours: int = 10
     nec_alpha: float = 0.5
     """The share of the way that a stored value moves to a new return."""
+    nec_prior: float = 0.0
+    """The weight of a value of 0 in each read, where an equal key weighs 1,000."""

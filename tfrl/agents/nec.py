@@ -51,6 +51,7 @@ class NEC(EpsilonGreedy):
             config.nec_embedding,
             config.nec_neighbours,
             config.dnd_size,
+            config.nec_prior,
             backbone=self._backbone,
             cameras=config.cameras,
             seed=int(self._rng.integers(2**63)),

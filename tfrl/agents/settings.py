@@ -16,7 +16,7 @@ from tfrl.errors import InputError
 _SHARES = ("discount", "gae_lambda", "epsilon_start", "epsilon_end", "priority_beta", "decay_to")
 _MAY_BE_ZERO = (
     *("random_steps", "memory_size", "weight_decay", "entropy_weight", "value_weight"),
-    *("temperature", "noise_sigma", "priority_alpha", "decay_steps"),
+    *("temperature", "noise_sigma", "priority_alpha", "decay_steps", "nec_prior"),
 )
 # The low end, the high end and the brackets. Any other number must be above zero.
 _RANGES: dict[str, tuple[float, float, str]] = {

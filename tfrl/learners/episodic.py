@@ -12,7 +12,8 @@ class EpisodicLearner(ReplayLearner):
     """A batch's rewards are whole returns. Its extras are those of `value.kernel_mean`."""
 
     def _terms(self, batch: Batch, *neighbours: tf.Tensor) -> Metrics:
-        taken = value.kernel_mean(self.networks["policy"](batch.obs, True)[0], *neighbours)
+        (queries,), (keys, values, present) = self.networks["policy"](batch.obs, True), neighbours
+        taken = value.kernel_mean(queries, keys, values, present, self._config.nec_prior)
         errors = taken - batch.rewards
         return {"loss": batch.weights * tf.square(errors), "q": taken, "error": errors}
 

@@ -28,7 +28,7 @@ def soft_value(logits: tf.Tensor, values: tf.Tensor, temperature: tf.Tensor) -> 
 
 
 def kernel_mean(
-    queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, present: tf.Tensor
+    queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, present: tf.Tensor, prior: float
 ) -> tf.Tensor:
     """[B] means of `values`, weighted by the inverse squared distance of their keys.
 
@@ -37,12 +37,13 @@ def kernel_mean(
         keys: [B, P, D] neighbours of each query.
         values: [B, P].
         present: [B, P] 1 for a neighbour, and 0 for padding. Each row has at least one 1.
+        prior: the weight of a further value of 0.
     """
     for other in (values, present):
         keys.shape[:2].assert_is_compatible_with(other.shape)
     distances = tf.reduce_sum(tf.square(keys - queries[:, None]), axis=2)
     closeness = present / (distances + KERNEL_OFFSET)
-    return tf.reduce_sum(closeness * values, axis=1) / tf.reduce_sum(closeness, axis=1)
+    return tf.reduce_sum(closeness * values, axis=1) / (tf.reduce_sum(closeness, axis=1) + prior)
 
 
 def td_errors(

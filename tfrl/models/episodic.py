@@ -13,10 +13,14 @@ _SCORES_AT_ONCE = 2**22
 
 
 class Dictionary:
-    """Values under `[size]` keys. When full, it drops the entry least recently read or written."""
+    """Values under `[size]` keys. When full, it drops the entry least recently read or written.
 
-    def __init__(self, capacity: int, size: int, neighbours: int) -> None:
-        self._capacity, self._neighbours = capacity, neighbours
+    Args:
+        prior: the weight of a value of 0 in each read, so that far keys count for little.
+    """
+
+    def __init__(self, capacity: int, size: int, neighbours: int, prior: float = 0.0) -> None:
+        self._capacity, self._neighbours, self._prior = capacity, neighbours, prior
         self._slots: dict[bytes, int] = {}
         self._names: list[bytes] = []
         self._clock = 0
@@ -61,7 +65,7 @@ class Dictionary:
             return np.zeros(len(queries), np.float32)
         keys, values = self.neighbours(queries, touch)
         closeness = 1 / (np.square(keys - queries[:, None]).sum(axis=2) + KERNEL_OFFSET)
-        return (closeness * values).sum(axis=1) / closeness.sum(axis=1)
+        return (closeness * values).sum(axis=1) / (closeness.sum(axis=1) + self._prior)
 
     def write(self, name: bytes, key: np.ndarray, value: float, rate: float) -> None:
         """Add an entry, or move the value of the one with that `name` by `rate` of the way.

@@ -23,6 +23,7 @@ class EpisodicPolicy(NetworkPolicy):
         nec_embedding: int,
         nec_neighbours: int,
         dnd_size: int,
+        nec_prior: float = 0.0,
         *,
         backbone: Any = None,
         cameras: int = 1,
@@ -34,7 +35,8 @@ class EpisodicPolicy(NetworkPolicy):
             env, "greedy", hidden_sizes, activation, backbone=backbone, cameras=cameras, seed=seed
         )
         self._dictionaries = [
-            Dictionary(dnd_size, nec_embedding, nec_neighbours) for _ in range(self._actions.size)
+            Dictionary(dnd_size, nec_embedding, nec_neighbours, nec_prior)
+            for _ in range(self._actions.size)
         ]
 
     def get_state(self) -> dict[str, Any]:
