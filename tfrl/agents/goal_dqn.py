@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from tfrl import trees
 from tfrl.agents.dqn import DQN
 from tfrl.agents.exploration_settings import GoalDQNSettings
 from tfrl.agents.off_policy import Leaves
@@ -138,16 +137,14 @@ class GoalDQN(DQN):
             # In the other episodes, the main network learns from its own mistakes on the way.
             numbers[i] = 0 if self._rng.random() < self._config.option_chance else _HANDED_OVER
         for i in np.flatnonzero(numbers != _HANDED_OVER):
-            obs = trees.row(tuple(leaves), [i])
+            obs = [leaf[[i]] for leaf in leaves]
             numbers[i], taken[i] = self._running(self._counts.symbols(obs)[0], numbers[i], taken[i])
             if numbers[i] != _HANDED_OVER:
                 if self._loaded != numbers[i]:
                     self._runner.set_params(self._options[numbers[i]]["weights"])
                     self._loaded = numbers[i]
-                actions[i], taken[i] = (
-                    self._runner._outputs(list(obs), {})[0].argmax(),
-                    taken[i] + 1,
-                )
+                actions[i] = self._runner._outputs(obs, {})[0].argmax()
+                taken[i] += 1
         self._acting = numbers.tolist()
         return actions, state | {"option": numbers, "taken": taken}
 

@@ -103,10 +103,8 @@ class NEC(EpsilonGreedy):
         for action, dictionary in enumerate(self._policy._dictionaries):
             if len(rows := np.flatnonzero(batches.actions == action)):
                 found = np.s_[rows, : len(dictionary)]
-                (keys[found], values[found]), present[found] = (
-                    dictionary.neighbours(queries[rows]),
-                    1,
-                )
+                keys[found], values[found] = dictionary.neighbours(queries[rows])
+                present[found] = 1
         return [x.reshape(*places.shape, *x.shape[1:]) for x in (keys, values, present)]
 
     def _take_networks(self, other: Any) -> None:

@@ -110,10 +110,8 @@ class OffPolicyAgent(ModelFreeAgent):
         return replays.build(self._replay_kind, *layout, self._counts, self._needs_windows)
 
     def _store(self, step: Step, rewards: np.ndarray) -> None:
-        obs, actions = (
-            self._observations.encode(step.observations),
-            self._actions.encode(step.actions),
-        )
+        obs = self._observations.encode(step.observations)
+        actions = self._actions.encode(step.actions)
         next_obs = self._observations.encode(step.next_observations)
         endings = np.asarray(step.terminated, bool), np.asarray(step.truncated, bool)
         self._keep(obs, actions, rewards, next_obs, *endings)

@@ -23,11 +23,8 @@ def transition_head(
         convolves: decode with convolutions, for a picture `[H, W, C]`.
     """
     builder = Builder([leaf], rng)
-    obs, x, action = (
-        builder.inputs[0],
-        builder.input(features, "features"),
-        builder.input(actions, "action"),
-    )
+    (obs,) = builder.inputs
+    x, action = builder.input(features, "features"), builder.input(actions, "action")
     gate = builder.dense(action, _FACTORS, "gate", gain=math.sqrt(_FACTORS))  # Entries near 1.
     x = ops.relu(builder.dense(x, _FACTORS, "factors") * gate)
     if convolves:

@@ -1,6 +1,5 @@
 """Bonus replay: novel transitions outlive the main buffer in a second one."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -47,12 +46,8 @@ class FrontierReplay(WindowReplay):
             super().successors(places[::2]), self._frontier.successors(-1 - places[1::2])
         )
 
-    def get_state(self) -> dict[str, Any]:
-        return super().get_state() | {"frontier": self._frontier.get_state()}
-
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        super().set_state(state)
-        self._frontier.set_state(state["frontier"])
+    def _parts(self) -> dict[str, Any]:
+        return super()._parts() | {"frontier": self._frontier}
 
 
 def _by_turns(first: Any, second: Any) -> Any:

@@ -98,10 +98,8 @@ class WindowReplay(Store):
         last = np.count_nonzero(factors, axis=0, keepdims=True) - 1
         ends, so_far = (np.take_along_axis(each, last, 0)[0] for each in (window, factors))
         obs, next_obs = self.observations("obs", places), self.observations("next_obs", ends)
-        returns, discounts = (
-            (factors * rewards).sum(axis=0),
-            so_far * self.column("discounts", ends),
-        )
+        returns = (factors * rewards).sum(axis=0)
+        discounts = so_far * self.column("discounts", ends)
         actions = self.column("actions", places)
         return Batch(obs, actions, returns, next_obs, discounts, weights), places
 
