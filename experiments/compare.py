@@ -13,7 +13,10 @@ from tfrl.cli.pool import CommandPool
 from tfrl.cli.script import run_script
 from tfrl.errors import InputError
 
-SCRIPTS = ("mpc", "pixel_mpc", "dqn", "ddpg", "sac", "ppo", "reinforce", "rl2", "babyai", "explore")
+SCRIPTS = (
+    *("mpc", "pixel_mpc", "dqn", "ddpg", "sac", "ppo", "reinforce", "rl2", "babyai", "explore"),
+    *("goals", "skills", "hdqn", "snn_hrl"),
+)
 # Budgets by environment and script, where the script's own default is not the one to use.
 STEPS = {"Pendulum-v1": {"mpc": 2000, "ppo": 200_000}}
 

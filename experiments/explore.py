@@ -1,6 +1,5 @@
 """Methods for sparse rewards, side by side with plain Double DQN."""
 
-import argparse
 import dataclasses
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
@@ -8,12 +7,11 @@ from typing import Any, ClassVar, Literal
 from tyro.conf import OmitArgPrefixes as Flat
 
 import tfrl
-from tfrl import checks
 from tfrl.agents import exploration_settings as of
 from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay, SetReplay
 from tfrl.agents.settings import SACSettings
 from tfrl.cli import model_free
-from tfrl.cli.script import filled, run_script
+from tfrl.cli.script import chosen, filled, run_script
 from tfrl.errors import InputError
 
 COUNTS_ONLY = CountBonus(beta=0.0)  # For the maps.
@@ -48,11 +46,7 @@ class Settings(model_free.ModelFreeRun):
     @classmethod
     def chosen_by(cls, args: Sequence[str]) -> "type[Settings]":
         """The settings of the --method among `args`."""
-        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        parser.add_argument("--method", default=cls.method)
-        method = parser.parse_known_args(args)[0].method
-        checks.choice("--method", method, METHODS)
-        return METHODS[method]
+        return chosen(args, "--method", cls.method, METHODS)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -201,6 +195,8 @@ def main(settings: Settings) -> None:
         given["backbone"] = flattening(task)
     if isinstance(task, FourRooms) and isinstance(settings, Options):
         given["options"] = task.door_options()
+    if settings.curiosity and type(settings).bonus == COUNTS_ONLY:
+        given["bonus"] = None  # Those counts would only have drawn the maps.
     script = f"explore-{settings.method}"
     settings = filled(settings, script, settings.env.rpartition(":")[2], {})
     model_free.run(settings, "explore", getattr(tfrl, settings.agent), env, **given)

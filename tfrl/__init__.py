@@ -18,8 +18,15 @@ _EXPORTS = {
     "DQNTeam": "agents.team",
     "DiscreteSAC": "agents.actor_critic",
     "DynamicsEnsemble": "models.ensemble",
+    "EDL": "agents.edl",
     "ForwardVelocity": "envs.wrappers",
+    "GoalDDPG": "agents.goals",
     "GoalDQN": "agents.goal_dqn",
+    "GoalPPO": "agents.goals",
+    "HDQN": "agents.discrete_hierarchy",
+    "HierarchicalDDPG": "agents.goal_hierarchy",
+    "HierarchicalPPO": "agents.goal_hierarchy",
+    "ICM": "agents.parts",
     "ImgWrapperEnv": "envs.frames",
     "LatentPolicy": "policies.latent",
     "MLPDynamics": "models.mlp",
@@ -34,13 +41,16 @@ _EXPORTS = {
     "Policy": "policies.base",
     "REINFORCE": "agents.on_policy",
     "RL2Env": "envs.rl2",
+    "RND": "agents.parts",
     "RNNDynamics": "models.recurrent",
     "RankedReplay": "agents.parts",
     "RewardModel": "models.outcomes",
     "SAC": "agents.actor_critic",
+    "SNNHRL": "agents.discrete_hierarchy",
     "Sampler": "sampling.sampler",
     "Serializable": "serializable",
     "SetReplay": "agents.parts",
+    "SkillSAC": "agents.skills",
     "TerminationModel": "models.outcomes",
     "Trials": "envs.trials",
     "VAE": "models.vae",
@@ -56,19 +66,29 @@ if TYPE_CHECKING:
     from tfrl.agents.actor_critic import DDPG as DDPG
     from tfrl.agents.actor_critic import SAC as SAC
     from tfrl.agents.actor_critic import DiscreteSAC as DiscreteSAC
+    from tfrl.agents.discrete_hierarchy import HDQN as HDQN
+    from tfrl.agents.discrete_hierarchy import SNNHRL as SNNHRL
     from tfrl.agents.dqn import DQN as DQN
+    from tfrl.agents.edl import EDL as EDL
     from tfrl.agents.goal_dqn import GoalDQN as GoalDQN
+    from tfrl.agents.goal_hierarchy import HierarchicalDDPG as HierarchicalDDPG
+    from tfrl.agents.goal_hierarchy import HierarchicalPPO as HierarchicalPPO
+    from tfrl.agents.goals import GoalDDPG as GoalDDPG
+    from tfrl.agents.goals import GoalPPO as GoalPPO
     from tfrl.agents.model_dqn import ModelDQN as ModelDQN
     from tfrl.agents.mpc import MPCAgent as MPCAgent
     from tfrl.agents.nec import NEC as NEC
     from tfrl.agents.on_policy import PPO as PPO
     from tfrl.agents.on_policy import REINFORCE as REINFORCE
     from tfrl.agents.options_dqn import OptionsDQN as OptionsDQN
+    from tfrl.agents.parts import ICM as ICM
+    from tfrl.agents.parts import RND as RND
     from tfrl.agents.parts import BonusReplay as BonusReplay
     from tfrl.agents.parts import CountBonus as CountBonus
     from tfrl.agents.parts import RankedReplay as RankedReplay
     from tfrl.agents.parts import SetReplay as SetReplay
     from tfrl.agents.pixel_mpc import PixelMPCAgent as PixelMPCAgent
+    from tfrl.agents.skills import SkillSAC as SkillSAC
     from tfrl.agents.team import DQNTeam as DQNTeam
     from tfrl.envs.curriculum import Curriculum as Curriculum
     from tfrl.envs.frames import ImgWrapperEnv as ImgWrapperEnv

@@ -30,6 +30,15 @@ def stack(items: Sequence[Any]) -> Any:
         return np.fromiter(items, dtype=object, count=len(items))
 
 
+def joined(items: Sequence[Any]) -> Any:
+    """Concatenate dicts and tuples of arrays along their first axis."""
+    if isinstance(items[0], dict):
+        return {key: joined([item[key] for item in items]) for key in items[0]}
+    if isinstance(items[0], tuple):
+        return tuple(map(joined, zip(*items, strict=True)))
+    return np.concatenate(items)
+
+
 def row(tree: Any, index: Any) -> Any:
     """One entry along the first axis, or the entries at an array of indices."""
     if isinstance(tree, np.ndarray):

@@ -14,11 +14,13 @@ from tfrl.types import PolicyState
 _CANDIDATES = 8
 
 
-class _ActorCritic(OffPolicyAgent):
+class ActorCritic(OffPolicyAgent):
+    """Has a critic beside its policy."""
+
     def _critic(self, towers: int) -> Network:
         """Towers on one encoding of the observation, which is not the policy's."""
         config, actions = self._config, self._actions
-        builder = Builder(self._observations.leaves, self._rng)
+        builder = Builder(self._critic_leaves(), self._rng)
         x = builder.features(self._backbone, config.cameras)
         if not actions.discrete:
             x = join([x, builder.input(actions.size, "action")])
@@ -26,7 +28,7 @@ class _ActorCritic(OffPolicyAgent):
         return builder.network([builder.tower(x, f"q{i}", *shape, 1.0) for i in range(towers)])
 
 
-class _Noisy(_ActorCritic):
+class _Noisy(ActorCritic):
     """Adds Ornstein-Uhlenbeck noise, which starts from zero in each episode."""
 
     _serves = ("bounded",)
@@ -65,7 +67,7 @@ class DDPG(_Noisy):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
-        bonus: a `CountBonus`.
+        bonus: a `CountBonus`, an `ICM` or an `RND`.
         replay: a `RankedReplay` or a `BonusReplay`.
     """
 
@@ -83,7 +85,7 @@ class SAC(_Noisy):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
-        bonus: a `CountBonus`.
+        bonus: a `CountBonus`, an `ICM` or an `RND`.
         replay: a `RankedReplay` or a `BonusReplay`.
     """
 
@@ -96,12 +98,12 @@ class SAC(_Noisy):
         return SACLearner(self._config, self._policy._network, self._critic(2), self._actions.size)
 
 
-class DiscreteSAC(_ActorCritic):
+class DiscreteSAC(ActorCritic):
     """Soft actor-critic for Discrete actions.
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
-        bonus: a `CountBonus`.
+        bonus: a `CountBonus`, an `ICM` or an `RND`.
         replay: a `RankedReplay`, a `BonusReplay` or a `SetReplay`.
     """
 

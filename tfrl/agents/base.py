@@ -10,10 +10,12 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl import checks, schedules
-from tfrl.agents.parts import CountBonus, ReplayKind
+from tfrl.agents.curiosity import Curiosity
+from tfrl.agents.parts import CURIOSITIES, Bonus, CountBonus, ReplayKind
 from tfrl.agents.settings import AgentSettings
 from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
+from tfrl.envs.observations import Leaf
 from tfrl.envs.spaces import UnitActions, space_name
 from tfrl.errors import InputError
 from tfrl.learners.base import Learner
@@ -31,8 +33,33 @@ _AGENTS_FOR = {
 }
 
 
+def checked_rewards(step: Step) -> np.ndarray:
+    """A copy of the step's rewards, if they are finite."""
+    rewards = np.array(step.rewards, np.float64)
+    if not sum(map(abs, rewards.tolist())) < _LARGEST:
+        checks.batch("the environment's reward", rewards, ())
+    return rewards
+
+
+def require_served(name: str, actions: UnitActions, served: tuple[str, ...]) -> None:
+    """Refuse actions that are not of a kind in `served`."""
+    kind = "Discrete" if actions.discrete else "bounded" if actions.bounded else "unbounded"
+    if kind not in served:
+        raise InputError(
+            f"{name} cannot serve the {'unbounded ' * (kind == 'unbounded')}actions "
+            f"{space_name(actions.space)}: use {_AGENTS_FOR[kind]}"
+        )
+
+
 class OwnerOfNetworks(Serializable, abc.ABC):
-    """Keeps targets in step when weights come from outside."""
+    """Keeps targets in step when weights come from outside. Its help lists its settings."""
+
+    _settings_type: ClassVar[type[AgentSettings]]
+
+    def __init_subclass__(cls) -> None:
+        if "_settings_type" in vars(cls):
+            pairs = (f"{f.name}={f.default!r}" for f in dataclasses.fields(cls._settings_type))
+            cls.__doc__ = "\n        ".join([f"{cls.__doc__}\n\n    Settings:", *pairs])
 
     def set_params(self, values: Mapping[str, Any]) -> None:
         """Assign the weights, and start the targets from them."""
@@ -62,16 +89,10 @@ class OwnerOfNetworks(Serializable, abc.ABC):
 class ModelFreeAgent(OwnerOfNetworks):
     """A subclass names its settings and the actions that it serves, and builds its parts."""
 
-    _settings_type: ClassVar[type[AgentSettings]]
     _serves: ClassVar[tuple[str, ...]]
-    _takes: ClassVar[tuple[type, ...]] = ()  # The classes of `bonus` and `replay` that it can use.
+    _takes: ClassVar[tuple[type, ...]] = CURIOSITIES  # The classes of its `bonus` and `replay`.
     _default_bonus: ClassVar[CountBonus | None] = None
     _learner: Learner
-
-    def __init_subclass__(cls) -> None:
-        if "_settings_type" in vars(cls):
-            pairs = (f"{f.name}={f.default!r}" for f in dataclasses.fields(cls._settings_type))
-            cls.__doc__ = "\n        ".join([f"{cls.__doc__}\n\n    Settings:", *pairs])
 
     def __init__(
         self,
@@ -79,19 +100,20 @@ class ModelFreeAgent(OwnerOfNetworks):
         *,
         backbone: Any = None,
         model: Any = None,
-        bonus: CountBonus | None = None,
+        bonus: Bonus | None = None,
         replay: ReplayKind | None = None,
         seed: int | None = None,
         **settings: Any,
     ) -> None:
         self._config: Any = self._settings_type.of(type(self).__name__, settings)
+        self._config = self._config.completed(type(self).__name__, env)
         # All of them, so that a snapshot does not depend on the defaults of a later release.
         settings, env = dataclasses.asdict(self._config), EnvInfo.of(env)
         self._actions = UnitActions(env.action_space)
-        self._require_served(type(self).__name__, self._serves)
-        self._require_taken(bonus=(bonus, CountBonus), replay=(replay, ReplayKind))
+        require_served(type(self).__name__, self._actions, self._serves)
+        self._require_taken(bonus=(bonus, Bonus), replay=(replay, ReplayKind))
         bonus = bonus or self._default_bonus
-        self._bonus: Any = bonus
+        self._bonus: Any = self._default_bonus if isinstance(bonus, CURIOSITIES) else bonus
         self._replay_kind = replay
         self._env, self._rng = env, checks.generator(seed)
         self._steps = self._episodes = 0
@@ -104,6 +126,9 @@ class ModelFreeAgent(OwnerOfNetworks):
             self._backbone = backbones.frozen(backbone) if frozen else backbone
             self._policy = self._build_policy()
             self._observations = self._policy._observations
+            self._curiosity = None
+            if isinstance(bonus, CURIOSITIES):
+                self._curiosity = Curiosity(bonus, env.observation_space, self._actions, self._rng)
             self._build()
 
     @property
@@ -115,11 +140,18 @@ class ModelFreeAgent(OwnerOfNetworks):
         return self._policy.clone()
 
     def observe(self, step: Step) -> None:
-        rewards = np.array(step.rewards, np.float64)
-        if not sum(map(abs, rewards.tolist())) < _LARGEST:
-            checks.batch("the environment's reward", rewards, ())
+        self._observe(step, checked_rewards(step))
+        self._count(step)
+
+    def _observe(self, step: Step, rewards: np.ndarray) -> None:
+        if self._curiosity is not None:
+            sides = step.observations, step.actions, step.next_observations
+            rewards += self._curiosity.observe(*sides)
         self._store(step, rewards)
-        self._steps += len(rewards)
+
+    def _count(self, step: Step) -> None:
+        """Move the schedules on."""
+        self._steps += len(step.rewards)
         if step.paths:
             self._count_episodes(step.paths)
 
@@ -140,6 +172,7 @@ class ModelFreeAgent(OwnerOfNetworks):
             "steps": self._steps,
             "episodes": self._episodes,
             "scores": list(self._scores),
+            **({"curiosity": self._curiosity.get_state()} if self._curiosity else {}),
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -149,6 +182,8 @@ class ModelFreeAgent(OwnerOfNetworks):
         self._rng.bit_generator.state = state["rng"]
         self._steps, self._episodes = state["steps"], state["episodes"]
         self._scores = list(state["scores"])
+        if self._curiosity:
+            self._curiosity.set_state(state["curiosity"])
 
     @abc.abstractmethod
     def _build_policy(self) -> NetworkPolicy:
@@ -158,9 +193,13 @@ class ModelFreeAgent(OwnerOfNetworks):
     def _build(self) -> None:
         """Make `_learner`, and the store for experience."""
 
-    @abc.abstractmethod
     def _store(self, step: Step, rewards: np.ndarray) -> None:
         """Keep a step."""
+        raise NotImplementedError
+
+    def _critic_leaves(self) -> list[Leaf]:
+        """Those of the policy, and after them any that only learning needs."""
+        return self._observations.leaves
 
     def _new_policy(self, head: str, **options: Any) -> NetworkPolicy:
         if "model" not in options:
@@ -191,15 +230,6 @@ class ModelFreeAgent(OwnerOfNetworks):
                 listed = " or ".join(f"tfrl.{kind.__name__}()" for kind in taken)
                 fix = f"give {listed}" if taken else "leave it out, or use DQN or SAC"
                 raise InputError(f"{type(self).__name__} cannot take {name}={part!r}: {fix}")
-
-    def _require_served(self, name: str, served: tuple[str, ...]) -> None:
-        actions = self._actions
-        kind = "Discrete" if actions.discrete else "bounded" if actions.bounded else "unbounded"
-        if kind not in served:
-            raise InputError(
-                f"{name} cannot serve the {'unbounded ' * (kind == 'unbounded')}actions "
-                f"{space_name(actions.space)}: use {_AGENTS_FOR[kind]}"
-            )
 
     def _take_networks(self, other: Any) -> None:
         networks = self._learner.networks

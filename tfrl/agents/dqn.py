@@ -39,7 +39,7 @@ class DQN(EpsilonGreedy):
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
         model: a Keras model from an observation to one value for each action. It is copied.
-        bonus: a `CountBonus`.
+        bonus: a `CountBonus`, an `ICM` or an `RND`.
         replay: a `RankedReplay`, a `BonusReplay` or a `SetReplay`.
     """
 

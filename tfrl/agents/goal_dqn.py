@@ -11,7 +11,7 @@ import numpy as np
 from tfrl.agents.dqn import DQN
 from tfrl.agents.exploration_settings import GoalDQNSettings
 from tfrl.agents.off_policy import Leaves
-from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay
+from tfrl.agents.parts import BONUSES, BonusReplay, CountBonus, RankedReplay
 from tfrl.errors import InputError
 from tfrl.images.sheets import Album
 from tfrl.learners.dqn import DQNLearner
@@ -34,12 +34,12 @@ class GoalDQN(DQN):
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
         bonus: by default `CountBonus()`. An option has arrived when the observation rounds to the
-            same symbols as its goal.
+            same symbols as its goal. An `ICM` or an `RND` is added to the default.
         replay: a `RankedReplay` or a `BonusReplay`.
     """
 
     _settings_type = GoalDQNSettings
-    _takes = (CountBonus, RankedReplay, BonusReplay)
+    _takes = (*BONUSES, RankedReplay, BonusReplay)
     _default_bonus = CountBonus()
     _needs_windows = True
     _replay: WindowReplay

@@ -12,7 +12,7 @@ from tfrl import schedules
 from tfrl.agents.dqn import DQN
 from tfrl.agents.exploration_settings import ModelDQNSettings
 from tfrl.agents.off_policy import Leaves
-from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay
+from tfrl.agents.parts import BONUSES, BonusReplay, CountBonus, RankedReplay
 from tfrl.envs.spaces import space_name
 from tfrl.errors import InputError
 from tfrl.images.sheets import Album
@@ -36,12 +36,12 @@ class ModelDQN(DQN):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
-        bonus: by default `CountBonus(beta=0, optimism=0.1)`.
+        bonus: by default `CountBonus(beta=0, optimism=0.1)`. An `ICM` or an `RND` is added to that.
         replay: a `RankedReplay` or a `BonusReplay`.
     """
 
     _settings_type = ModelDQNSettings
-    _takes = (CountBonus, RankedReplay, BonusReplay)
+    _takes = (*BONUSES, RankedReplay, BonusReplay)
     _default_bonus = CountBonus(beta=0.0, optimism=0.1)
     _needs_windows = True
     _replay: WindowReplay

@@ -10,7 +10,7 @@ from tfrl.agents import replays
 from tfrl.agents.dqn import EpsilonGreedy
 from tfrl.agents.exploration_settings import NECSettings
 from tfrl.agents.off_policy import Leaves
-from tfrl.agents.parts import CountBonus
+from tfrl.agents.parts import BONUSES
 from tfrl.errors import InputError
 from tfrl.learners.episodic import EpisodicLearner
 from tfrl.policies.episodic import EpisodicPolicy
@@ -27,11 +27,11 @@ class NEC(EpsilonGreedy):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
-        bonus: a `CountBonus`.
+        bonus: a `CountBonus`, an `ICM` or an `RND`.
     """
 
     _settings_type = NECSettings
-    _takes = (CountBonus,)
+    _takes = BONUSES
     _policy: EpisodicPolicy
 
     def get_state(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from tfrl import schedules
 from tfrl.agents import replays
 from tfrl.agents.base import ModelFreeAgent
-from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay, SetReplay
+from tfrl.agents.parts import BONUSES, BonusReplay, RankedReplay, SetReplay
 from tfrl.envs import raw
 from tfrl.errors import InputError
 from tfrl.learners.replay import ReplayLearner
@@ -25,7 +25,7 @@ Leaves = list[np.ndarray]
 class OffPolicyAgent(ModelFreeAgent):
     """A subclass builds a learner, and may explore in a way of its own."""
 
-    _takes: ClassVar[tuple[type, ...]] = (CountBonus, RankedReplay, BonusReplay, SetReplay)
+    _takes: ClassVar[tuple[type, ...]] = (*BONUSES, RankedReplay, BonusReplay, SetReplay)
     _needs_windows: ClassVar[bool] = False  # Whether it reads the single entries of its replay.
     _learner: ReplayLearner
     _updated_at: int
@@ -106,7 +106,7 @@ class OffPolicyAgent(ModelFreeAgent):
         return bool(self._bonus) or isinstance(self._replay_kind, SetReplay)
 
     def _build_replay(self) -> Store:
-        layout = (self._config, self._observations.leaves, self._actions)
+        layout = (self._config, self._critic_leaves(), self._actions)
         return replays.build(self._replay_kind, *layout, self._counts, self._needs_windows)
 
     def _store(self, step: Step, rewards: np.ndarray) -> None:

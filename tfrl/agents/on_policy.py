@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.agents.base import ModelFreeAgent
+from tfrl.agents.base import ModelFreeAgent, require_served
 from tfrl.agents.settings import PPOSettings, REINFORCESettings
 from tfrl.errors import InputError
 from tfrl.learners.ppo import PolicyGradientLearner, Sequences
@@ -82,7 +82,7 @@ class OnPolicyAgent(ModelFreeAgent):
                 f"a {self._head} distribution cannot serve the actions {self._actions.space}: "
                 "use categorical for a Discrete, and gaussian or beta for a Box"
             )
-        self._require_served(f"a {self._head} distribution", _SERVED_BY[self._head])
+        require_served(f"a {self._head} distribution", self._actions, _SERVED_BY[self._head])
         return self._new_policy(self._head, critic=config.critic, memory_size=config.memory_size)
 
     def _build(self) -> None:
@@ -143,6 +143,7 @@ class PPO(OnPolicyAgent):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
+        bonus: an `ICM` or an `RND`.
     """
 
     _settings_type = PPOSettings
@@ -153,6 +154,7 @@ class REINFORCE(OnPolicyAgent):
 
     Args:
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
+        bonus: an `ICM` or an `RND`.
     """
 
     _settings_type = REINFORCESettings

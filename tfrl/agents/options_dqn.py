@@ -8,9 +8,10 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl import checks
+from tfrl.agents.base import require_served
 from tfrl.agents.dqn import DQN
 from tfrl.agents.exploration_settings import OptionsDQNSettings
-from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay, ReplayKind
+from tfrl.agents.parts import BONUSES, Bonus, BonusReplay, RankedReplay, ReplayKind
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import UnitActions
 from tfrl.errors import InputError
@@ -29,12 +30,12 @@ class OptionsDQN(DQN):
             `stops(obs, taken)`, where `taken` counts its steps so far. An option takes at least
             one. Default: `num_macros` random sequences.
         backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
-        bonus: a `CountBonus`. An option earns that of the state where it began.
+        bonus: an `ICM`, an `RND`, or a `CountBonus`, which pays for an option's first state.
         replay: a `RankedReplay` or a `BonusReplay`.
     """
 
     _settings_type = OptionsDQNSettings
-    _takes = (CountBonus, RankedReplay, BonusReplay)
+    _takes = (*BONUSES, RankedReplay, BonusReplay)
     _needs_windows = True
     _replay: WindowReplay
 
@@ -44,14 +45,14 @@ class OptionsDQN(DQN):
         options: Sequence[Any] | None = None,
         *,
         backbone: Any = None,
-        bonus: CountBonus | None = None,
+        bonus: Bonus | None = None,
         replay: ReplayKind | None = None,
         seed: int | None = None,
         **settings: Any,
     ) -> None:
         config, env = OptionsDQNSettings.of("OptionsDQN", settings), EnvInfo.of(env)
         self._singles = self._actions = UnitActions(env.action_space)
-        self._require_served("OptionsDQN", self._serves)
+        require_served("OptionsDQN", self._actions, self._serves)
         options = None if options is None else _checked(options, env.action_space)
         settings, backbone = dataclasses.asdict(config), backbones.own_copy("backbone", backbone)
         self.quick_init(locals())

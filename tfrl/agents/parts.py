@@ -1,11 +1,11 @@
-"""Parts that attach to off-policy agents. Each only describes: an agent keeps the state.
+"""Parts that attach to model-free agents. Each only describes: an agent keeps the state.
 
 Importing this does not load TensorFlow.
 """
 
 import dataclasses
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import tyro
 
@@ -108,6 +108,44 @@ class SetReplay:
         _require_function("key", self.key)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Curiosity:
+    optimizer: ClassVar[str] = "adam"
+    max_grad_norm: ClassVar[float] = 10.0
+    weight_decay: ClassVar[float] = 0.0
+
+    beta: float = 0.01
+    """The reward for an error of 1."""
+    scale: bool = True
+    """Divide errors by the root mean square of all so far."""
+    hidden_sizes: tuple[int, ...] = (64, 64)
+    embedding_size: int = 16
+    learning_rate: float = 1e-3
+    update_every: int = 64
+    """Steps for each update of its networks."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "hidden_sizes", checks.layer_sizes(self.hidden_sizes))
+        checks.within("beta", self.beta, 0, ends="[)")
+        checks.within("learning_rate", self.learning_rate, 0, ends="()")
+        checks.integers(1, update_every=self.update_every)
+        checks.integers(2, embedding_size=self.embedding_size)
+        checks.flags(scale=self.scale)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ICM(_Curiosity):
+    """Pay for surprise: the error of a model of what an action does to a learned embedding."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RND(_Curiosity):
+    """Pay for novelty: the error of a network that learns to copy a fixed random one."""
+
+
+CURIOSITIES = (ICM, RND)
+BONUSES = (CountBonus, *CURIOSITIES)
+Bonus = CountBonus | ICM | RND
 ReplayKind = RankedReplay | BonusReplay | SetReplay
 
 

@@ -29,8 +29,7 @@ def build(
 ) -> Store:
     """`config` is a `ReplaySettings`, and `counts` the agent's `Counts` if it has any."""
     _require_fitting(kind, config, actions, counts and counts.config)
-    action = ((), np.int32) if actions.discrete else ((actions.size,), np.float32)
-    layout, selector = (leaves, action, config.buffer_size), Uniform()
+    layout, selector = (leaves, actions.layout, config.buffer_size), Uniform()
     if config.prioritized:
         shaping = (config.priority_alpha, config.priority_beta, config.priority_beta_steps)
         selector = Prioritized(config.buffer_size, *shaping)

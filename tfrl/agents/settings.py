@@ -17,12 +17,16 @@ _SHARES = ("discount", "gae_lambda", "epsilon_start", "epsilon_end", "priority_b
 _MAY_BE_ZERO = (
     *("random_steps", "memory_size", "weight_decay", "entropy_weight", "value_weight"),
     *("temperature", "noise_sigma", "priority_alpha", "decay_steps", "nec_prior"),
+    *("sibling_epsilon", "success_radius", "hindsight_goals", "action_penalty", "n_lo_epochs"),
+    *("entropy_lambda_lo", "regularisation_weight", "nu", "density_nu", "commitment"),
+    "pretrain_steps",
 )
 # The low end, the high end and the brackets. Any other number must be above zero.
 _RANGES: dict[str, tuple[float, float, str]] = {
-    **dict.fromkeys(_SHARES, (0, 1, "[]")),
+    **dict.fromkeys((*_SHARES, "epsilon", "discount_lo"), (0, 1, "[]")),
     **dict.fromkeys(_MAY_BE_ZERO, (0, math.inf, "[)")),
     **dict.fromkeys(("tau", "noise_theta", "nec_alpha", "option_chance"), (0, 1, "(]")),
+    "visitations_decay": (0, 1, "(]"),
     **dict.fromkeys(("entropy_share", "clip"), (0, 1, "()")),
     **dict.fromkeys(("model_loss", "goal_state_threshold"), (0, 1, "[)")),
     "target_entropy": (-math.inf, math.inf, "()"),
@@ -60,6 +64,10 @@ class AgentSettings:
             hint = f"did you mean {near[0]}?" if near else f"drop it, or see help(tfrl.{owner})"
             raise InputError(f"{owner} has no setting {name!r}: {hint}")
         return cls(**values)
+
+    def completed(self, owner: str, env: Any) -> Self:
+        """With those filled in whose defaults depend on the environment."""
+        return self
 
     @classmethod
     def names(cls) -> set[str]:
@@ -150,7 +158,9 @@ class TeamSettings(DQNSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _CriticSettings(ReplaySettings):
+class CriticSettings(ReplaySettings):
+    """Those of agents with an actor and a critic."""
+
     tau: float = 0.005
     """The share of the way that a target moves after each update."""
     critic_learning_rate: float | None = None
@@ -158,7 +168,7 @@ class _CriticSettings(ReplaySettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DDPGSettings(_CriticSettings):
+class DDPGSettings(CriticSettings):
     """Those of `DDPG`."""
 
     noise_sigma: float = 0.25
@@ -168,7 +178,7 @@ class DDPGSettings(_CriticSettings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SoftSettings(_CriticSettings):
+class SoftSettings(CriticSettings):
     """Those that both kinds of soft actor-critic have."""
 
     temperature: float = 1.0

@@ -9,9 +9,9 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl import checks, trees
-from tfrl.agents.base import OwnerOfNetworks
+from tfrl.agents.composed import Crew
 from tfrl.agents.dqn import DQN
-from tfrl.agents.parts import CountBonus, ReplayKind
+from tfrl.agents.parts import Bonus, ReplayKind
 from tfrl.agents.settings import TeamSettings
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
@@ -24,7 +24,7 @@ from tfrl.types import PolicyState, Step
 _COUNTS = "action_counts"
 
 
-class DQNTeam(OwnerOfNetworks):
+class DQNTeam(Crew):
     """A `DQN` for each value of the Discrete `obs[key]`, which names the one that must act.
 
     Each has its own network, optimiser, replay and counters. It bootstraps from the values of the
@@ -39,6 +39,7 @@ class DQNTeam(OwnerOfNetworks):
     """
 
     _settings_type = TeamSettings
+    _policy: TeamPolicy
 
     def __init__(
         self,
@@ -47,7 +48,7 @@ class DQNTeam(OwnerOfNetworks):
         *,
         key: str = "agent",
         backbone: Any = None,
-        bonus: CountBonus | None = None,
+        bonus: Bonus | None = None,
         replay: ReplayKind | None = None,
         seed: int | None = None,
         **settings: Any,
@@ -60,6 +61,7 @@ class DQNTeam(OwnerOfNetworks):
         self.quick_init(locals())
         rng, start = checks.generator(seed), getattr(env.action_space, "start", 0)
         self.agents: dict[int, DQN] = {}
+        self._members = self.agents
         parts = {"backbone": backbone, "bonus": bonus, "replay": replay}
         for name, count in action_counts.items():
             own = env.clone(action_space=gym.spaces.Discrete(count, start=start))
@@ -70,17 +72,6 @@ class DQNTeam(OwnerOfNetworks):
             for name, agent in self.agents.items()
         }
         self._policy = TeamPolicy(env, {n: agent.policy for n, agent in self.agents.items()}, key)
-
-    @property
-    def policy(self) -> TeamPolicy:
-        return self._policy
-
-    def policy_snapshot(self) -> TeamPolicy:
-        """A copy of the policy."""
-        members = {name: agent.policy_snapshot() for name, agent in self.agents.items()}
-        twin = self._policy.clone(members=members)
-        twin.env_statistics = self._policy.env_statistics
-        return twin
 
     def initial_state(self, n: int) -> PolicyState:
         return next(iter(self.agents.values())).initial_state(n)
@@ -96,38 +87,6 @@ class DQNTeam(OwnerOfNetworks):
         for path in step.paths:  # An episode counts for each member that took part.
             for name in self._policy._turns(path["observations"]):
                 self.agents[name]._count_episodes([path])
-
-    def update(self) -> dict[str, float]:
-        updates = {name: agent.update() for name, agent in self.agents.items()}
-        return {f"{name}/{k}": v for name, metrics in updates.items() for k, v in metrics.items()}
-
-    def get_params(self) -> dict[str, Any]:
-        members = self.agents.items()
-        return {f"{name}/{k}": v for name, agent in members for k, v in agent.get_params().items()}
-
-    def get_state(self) -> dict[str, Any]:
-        members = {name: agent.get_state() for name, agent in self.agents.items()}
-        return {"agents": members, "policy": self._policy.get_state()}
-
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        for name, agent in self.agents.items():
-            agent.set_state(state["agents"][name])
-        self._policy.set_state(state["policy"])
-
-    def _take_networks(self, other: Any) -> None:
-        members = other._members if isinstance(other, TeamPolicy) else other.agents
-        if members.keys() != self.agents.keys():
-            raise InputError(f"it has the members {list(members)}")
-        for name, agent in self.agents.items():
-            agent._take_networks(members[name])
-
-    def _copy_to_targets(self) -> None:
-        for agent in self.agents.values():
-            agent._copy_to_targets()
-
-    def _histograms(self) -> dict[str, np.ndarray]:
-        members = self.agents.items()
-        return {f"{k}/{name}": v for name, agent in members for k, v in agent._histograms().items()}
 
     def _draw(self, folder: Path) -> None:
         for name, agent in self.agents.items():

@@ -88,10 +88,13 @@ def _evaluate(options: argparse.Namespace) -> None:
             video=options.video,
         )
     if options.json:
-        print(json.dumps({"mean_return": result.mean_return, **vars(result)}))
+        known = {name: value for name, value in vars(result).items() if value is not None}
+        print(json.dumps({"mean_return": result.mean_return, **known}))
         return
     print(f"Mean return: {result.mean_return:.1f}")
     print(f"Standard deviation: {np.std(result.returns):.1f} over {options.episodes} episodes")
+    if result.success_rate is not None:
+        print(f"Success: {result.success_rate:.0%}")
     if options.video:
         print(f"Wrote {options.video}")
 

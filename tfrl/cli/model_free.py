@@ -3,10 +3,14 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tfrl import checks
+from tfrl.agents.parts import ICM, RND
 from tfrl.cli.script import RunSettings, filled, train_as
+from tfrl.errors import InputError
+
+POINT_MAZE = "tfrl/PointMaze-v0"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,6 +25,10 @@ class ModelFreeRun(RunSettings):
     """Worker processes that share the copies."""
     backbone: Path | None = None
     """A .keras model that encodes pictures, such as a run's encoder.keras."""
+    curiosity: Literal["icm", "rnd"] | None = None
+    """Add a bonus for surprising steps, or for novel states."""
+    curiosity_beta: float = ICM.beta
+    """The usual size of that bonus."""
 
 
 def make(env_id: str, **arguments: Any) -> Any:
@@ -28,6 +36,19 @@ def make(env_id: str, **arguments: Any) -> Any:
     from tfrl.envs import make as making
 
     return making.make(env_id, **arguments)
+
+
+def make_maze(settings: Any, **arguments: Any) -> Any:
+    """The environment of a script with --maze-type. A point maze takes `arguments` too."""
+    env = make(settings.env)
+    if getattr(env.unwrapped.spec, "id", None) != POINT_MAZE:
+        if settings.maze_type != type(settings).maze_type:
+            raise InputError(f"--maze-type is for {POINT_MAZE}: leave it out")
+        return env
+    if settings.max_path_length is not None:  # It may be longer than the usual limit.
+        checks.integers(1, max_path_length=settings.max_path_length)
+    limit = {"max_episode_steps": settings.max_path_length}
+    return make(settings.env, maze_type=settings.maze_type, **limit, **arguments)
 
 
 def run(
@@ -49,8 +70,11 @@ def run(
         for name, value in vars(settings).items()
         if name in names and not (value is None and name in optional)
     }
+    own |= given
+    if settings.curiosity:
+        if own.get("bonus") is not None:
+            raise InputError("this method has a bonus already: leave --curiosity out")
+        own["bonus"] = {"icm": ICM, "rnd": RND}[settings.curiosity](beta=settings.curiosity_beta)
     with env:
-        train_as(
-            settings, agent_type(env, seed=settings.seed, **own | given), env, hooks, script=script
-        )
+        train_as(settings, agent_type(env, seed=settings.seed, **own), env, hooks, script=script)
     print(f"Saved the run. Score it with: tfrl evaluate {settings.run_dir}")

@@ -1,5 +1,6 @@
 """What every command does first and last: quiet libraries, and errors without tracebacks."""
 
+import argparse
 import contextlib
 import dataclasses
 import os
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 import tyro
 
 import tfrl
+from tfrl import checks
 from tfrl.errors import InputError
 
 Settings = TypeVar("Settings")
@@ -91,6 +93,19 @@ def run_script(
         if chosen_by := getattr(settings_type, "chosen_by", None):
             settings_type = chosen_by(sys.argv[1:] if args is None else args)
         main(tyro.cli(settings_type, args=args, prog=prog))
+
+
+def flag_value(args: Sequence[str], flag: str, default: str) -> str:
+    """One flag among `args`, for a `chosen_by`."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument(flag, dest="value", default=default)
+    return parser.parse_known_args(args)[0].value
+
+
+def chosen(args: Sequence[str], flag: str, default: str, options: Mapping[str, Any]) -> Any:
+    """The entry of `options` that a flag names."""
+    checks.choice(flag, value := flag_value(args, flag, default), options)
+    return options[value]
 
 
 def filled(settings: Any, script: str, task: str, defaults: Mapping[str, Any]) -> Any:

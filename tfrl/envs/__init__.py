@@ -10,13 +10,16 @@ import gymnasium as gym
 
 from tfrl.envs.babyai import BabyAI
 from tfrl.envs.bandit import Bandit
-from tfrl.envs.grids import Chain, FourRooms, Maze, Room
+from tfrl.envs.corridor import Corridor
+from tfrl.envs.grids import Chain, FourRooms, Maze, Room, SlipperyFourRooms
 from tfrl.envs.point_mass import PointMass
+from tfrl.envs.point_maze import PointMaze
 from tfrl.envs.routing import Routing
 from tfrl.envs.two_views import TwoViews
 
 # Classes rather than module paths, because snapshots keep the entry point.
 _TASKS: dict[Any, int | None] = {BabyAI: None, Bandit: 1, PointMass: 50, Routing: 20, TwoViews: 1}
-_TASKS |= dict.fromkeys((Chain, FourRooms, Maze, Room))  # Their limits depend on their size.
+_TASKS |= {Corridor: 100, PointMaze: 50}
+_TASKS |= dict.fromkeys((Chain, FourRooms, Maze, Room, SlipperyFourRooms))  # They keep their own.
 for _task, _limit in _TASKS.items():
     gym.register(f"tfrl/{_task.__name__}-v0", _task, max_episode_steps=_limit)

@@ -97,6 +97,16 @@ class Grid(gym.Env):
             return self._image(cell)
         return np.divide(cell, np.maximum(np.subtract(self.walls.shape, 1), 1), dtype=np.float32)
 
+    def _walls(self) -> np.ndarray:
+        """`[K, 2, 2]` lines between wall cells that touch, in columns and minus rows."""
+        ends = [
+            ((column, -row), (column + right, -row - down))
+            for row, column in np.argwhere(self.walls).tolist()
+            for down, right in MOVES[1:3]
+            if self.walls[row + down : row + down + 1, column + right : column + right + 1].any()
+        ]
+        return np.reshape(ends, (-1, 2, 2))
+
     def _image(self, cell: Cell) -> np.ndarray:
         image = self._background.copy()
         image[cell] = _PLAYER
@@ -174,6 +184,31 @@ class FourRooms(Grid):
             for cell in (last, *room):
                 actions[cell] = np.argmin([steps[self.moved(cell, a)] for a in range(len(MOVES))])
         return Walk(actions, ends.astype(bool))
+
+
+class SlipperyFourRooms(FourRooms):
+    """The four rooms, where a move is replaced by one of the others with the chance `slip`.
+
+    The observation is the number of the player's cell among the free ones, row by row.
+    """
+
+    def __init__(self, size: int = 13, slip: float = 1 / 3, max_steps: int = 200, **shared: Any):
+        checks.within("slip", slip, 0, 1)
+        super().__init__(size, observation="vector", max_steps=max_steps, **shared)
+        self.slip = slip
+        self._numbers = np.cumsum(~self.walls).reshape(self.walls.shape) - 1
+        self.observation_space = gym.spaces.Discrete(int(self._numbers.max()) + 1)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if action in range(len(MOVES)) and (draw := self.np_random.random()) < self.slip:
+            action = (action + 1 + int(3 * draw / self.slip)) % len(MOVES)
+        return super().step(action)
+
+    def observation_at(self, cell: Cell) -> Any:
+        return int(self._numbers[cell])
+
+    def door_options(self) -> list["Walk"]:
+        raise InputError("the walks to the doors read pictures or vectors: use tfrl/FourRooms-v0")
 
 
 class Chain(Grid):

@@ -18,7 +18,7 @@ from tfrl.types import TransitionFn
 
 _DEFAULT_PATH_LENGTH = 1000
 _RECORDERS = (gym.wrappers.RecordVideo, gym.wrappers.HumanRendering, gym.wrappers.RenderCollection)
-_ADDED_BY_MAKE = (
+ADDED_BY_MAKE = (
     gym.wrappers.TimeLimit,
     gym.wrappers.OrderEnforcing,
     gym.wrappers.PassiveEnvChecker,
@@ -127,7 +127,7 @@ def env_of(policy: Any) -> EnvInfo | None:
 def path_limit(env: gym.Env) -> int:
     """The environment's time limit, or a default that keeps an endless episode from hanging."""
     own = env.unwrapped.max_steps if isinstance(env.unwrapped, Grid) else _DEFAULT_PATH_LENGTH
-    return (_time_limit(env) or own) * episodes_in_one(env)
+    return (time_limit(env) or own) * episodes_in_one(env)
 
 
 def numbers_of(env: gym.Env) -> dict[str, float]:
@@ -136,7 +136,8 @@ def numbers_of(env: gym.Env) -> dict[str, float]:
     return {name: value for name, value in public.items() if isinstance(value, int | float)}
 
 
-def _time_limit(env: gym.Env) -> int | None:
+def time_limit(env: gym.Env) -> int | None:
+    """That of its strictest `TimeLimit`."""
     limits = [e._max_episode_steps for e in layers(env) if isinstance(e, gym.wrappers.TimeLimit)]
     return min(limits, default=None)
 
@@ -155,14 +156,14 @@ def _spec(env: gym.Env) -> dict[str, Any] | None:
         "id": spec.id,
         "entry_point": entry_point,
         "kwargs": kwargs,
-        "max_episode_steps": _time_limit(env),
+        "max_episode_steps": time_limit(env),
     }
 
 
 def _wrappers(env: gym.Env) -> list[tuple[Any, dict[str, Any] | None]]:
     wrappers: list[tuple[Any, dict[str, Any] | None]] = []
     for layer in list(layers(env))[-2::-1]:
-        if isinstance(layer, _ADDED_BY_MAKE + _RECORDERS):
+        if isinstance(layer, ADDED_BY_MAKE + _RECORDERS):
             continue
         if type(layer).__init__ in _WITHOUT_ARGUMENTS:
             wrappers.append((type(layer), {}))

@@ -1,5 +1,6 @@
 """Environments from ids."""
 
+import importlib
 from typing import Any
 
 import gymnasium as gym
@@ -10,20 +11,22 @@ from tfrl.envs.wrappers import ForwardVelocity
 from tfrl.errors import InputError, missing_extra
 
 NEEDS_VELOCITY = ("HalfCheetah-v5", "Hopper-v5")
+# The starts of ids, with the module that registers them and the extra that installs it.
+_REGISTERED_BY = {
+    ("BabyAI-", "MiniGrid-"): ("minigrid", "babyai"),
+    ("PointMaze_", "AntMaze_"): ("gymnasium_robotics", "robotics"),
+}
 
 
 def make(env_id: Any, **kwargs: Any) -> gym.Env:
     """`gym.make`, with short errors. It takes `Id`, `module:Id` or an `EnvSpec`."""
     name = getattr(env_id, "id", env_id)
-    if (
-        env_id == name
-        and str(name).startswith(("BabyAI-", "MiniGrid-"))
-        and name not in gym.registry
-    ):
-        try:
-            import minigrid  # noqa: F401
-        except ImportError:
-            raise missing_extra(name, "babyai") from None
+    for prefixes, (module, extra) in _REGISTERED_BY.items():
+        if env_id == name and str(name).startswith(prefixes) and name not in gym.registry:
+            try:
+                importlib.import_module(module)
+            except ImportError:
+                raise missing_extra(name, extra) from None
     try:
         return gym.make(env_id, **kwargs)
     except gym.error.DependencyNotInstalled as error:

@@ -63,6 +63,11 @@ class ObservationCoder:
         return [_column(leaf, obs) for leaf in self.leaves]
 
 
+def vectors(*sizes: int) -> list[Leaf]:
+    """The leaves of a network whose inputs are plain vectors."""
+    return [Leaf((i,), "vector", (size,), np.float32) for i, size in enumerate(sizes)]
+
+
 def as_given(leaves: Sequence[Leaf], arrays: Sequence[Any]) -> Any:
     """For a user's function: the one array of a plain observation, or a dict keyed as `arm/0`."""
     named = {"/".join(map(str, leaf.path)): x for leaf, x in zip(leaves, arrays, strict=True)}

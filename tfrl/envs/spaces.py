@@ -78,6 +78,7 @@ class UnitActions:
     An entry that lacks a bound is left as it is.
 
     Attributes:
+        layout: the shape and dtype of one.
         centre, radius: an action is `centre + radius * unit`, within `low` and `high`.
     """
 
@@ -85,6 +86,7 @@ class UnitActions:
         self._coder = coder = ActionCoder(space)
         self.space, self.discrete, self.size = coder.space, coder.discrete, coder.size
         self.start, self.low, self.high = coder.start, coder.low, coder.high
+        self.layout: Any = ((), np.int32) if self.discrete else ((self.size,), np.float32)
         finite = has_bounds(coder.low, coder.high)
         self.bounded = bool(finite.all())
         low, high = np.where(finite, coder.low, -1), np.where(finite, coder.high, 1)

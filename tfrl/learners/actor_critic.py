@@ -57,19 +57,36 @@ def _judge(critic: Network, obs: Any, actions: tf.Tensor, training: bool = False
 
 
 class DDPGLearner(_ActorCritic):
-    """Lillicrap et al. 2016."""
+    """Lillicrap et al. 2016. Leaves after those that the policy takes are for the critic alone.
 
-    def __init__(self, config: Any, policy: Network, critic: Network) -> None:
+    Args:
+        value_range: where true values are known to lie. Targets bootstrap from within it.
+    """
+
+    def __init__(
+        self,
+        config: Any,
+        policy: Network,
+        critic: Network,
+        action_penalty: float = 0.0,
+        value_range: tuple[float, float] | None = None,
+    ) -> None:
         super().__init__(config, policy, critic)
+        self._shown, self._penalty = len(policy.model.inputs), action_penalty
+        self._range = value_range
         self.targets["policy"] = policy.twin()
 
     def _next_values(self, batch: Batch, *noise: tf.Tensor) -> tf.Tensor:
-        actions = tf.tanh(self.targets["policy"](batch.next_obs)[0])
-        return _judge(self.targets["critic"], batch.next_obs, actions)[0]
+        actions = tf.tanh(self.targets["policy"](batch.next_obs[: self._shown])[0])
+        values = _judge(self.targets["critic"], batch.next_obs, actions)[0]
+        return values if self._range is None else tf.clip_by_value(values, *self._range)
 
     def _policy_terms(self, batch: Batch, *noise: tf.Tensor) -> Metrics:
-        actions = tf.tanh(self._actor(batch.obs, True)[0])
-        return {"loss": -_judge(self._critic, batch.obs, actions)[0]}
+        actions = tf.tanh(self._actor(batch.obs[: self._shown], True)[0])
+        loss = -_judge(self._critic, batch.obs, actions)[0]
+        if self._penalty:
+            loss += self._penalty * tf.reduce_mean(tf.square(actions), axis=1)
+        return {"loss": loss}
 
 
 class _Soft(_ActorCritic):

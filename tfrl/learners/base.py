@@ -25,11 +25,13 @@ class Learner:
         descents: the optimiser of each network, and of anything else that is learned.
     """
 
+    _main = "policy"  # The name of the network that the constructor takes.
+
     def __init__(self, config: Any, policy: Network) -> None:
         self._config = config
-        self.networks = {"policy": policy}
+        self.networks = {self._main: policy}
         self.targets: dict[str, Network] = {}
-        self.descents = {"policy": Descent(policy.weights, config.learning_rate, config)}
+        self.descents = {self._main: Descent(policy.weights, config.learning_rate, config)}
         self._metric_names: list[str] = []
 
     @property
@@ -93,7 +95,7 @@ class Learner:
                 once, inputs, parallel_iterations=1, fn_output_signature=(tf.float32, tf.float32)
             )
             metrics = tf.reduce_mean(metrics, axis=0)
-        policy = self.networks["policy"]
+        policy = self.networks[self._main]
         weights = [policy.weights.value] if policy.is_mirrored else []
         return [tf.concat([metrics, tf.reshape(results, [-1])], axis=0), *weights]
 
@@ -102,7 +104,7 @@ class Learner:
         (vector, *weights), count = report, len(self._metric_names)
         for network in self.networks.values():
             network.changed()
-        self.networks["policy"].changed(*weights)
+        self.networks[self._main].changed(*weights)
         values = vector[:count].tolist()
         if not math.isfinite(sum(values)):
             raise InputError(

@@ -1,6 +1,6 @@
 """Gradient descent on one vector of weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -35,11 +35,7 @@ class Descent:
 
     def minimize(self, loss: Callable[[], tuple[tf.Tensor, Any]]) -> Any:
         """One step on the scalar that `loss` returns first. Returns its second result."""
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(self.weights.value)
-            value, extra = loss()
-        self.apply(tape.gradient(value, self.weights.value))
-        return extra
+        return minimize_all([self], loss)
 
     def apply(self, gradient: tf.Tensor) -> None:
         self.gradient.assign(gradient)
@@ -47,3 +43,14 @@ class Descent:
 
     def scale_rate(self, share: tf.Tensor) -> None:
         self.optimizer.learning_rate.assign(self._rate * share)
+
+
+def minimize_all(descents: Sequence[Descent], loss: Callable[[], tuple[tf.Tensor, Any]]) -> Any:
+    """`Descent.minimize` for several that share a loss."""
+    weights = [descent.weights.value for descent in descents]
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(weights)
+        value, extra = loss()
+    for descent, gradient in zip(descents, tape.gradient(value, weights), strict=True):
+        descent.apply(gradient)
+    return extra

@@ -1,5 +1,6 @@
 """The policy gradient, with PPO's clipping (Schulman et al. 2017) or without."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.learners.base import Learner, Metrics
+from tfrl.learners.descent import Descent
 from tfrl.losses import policy as policy_losses
 from tfrl.networks.flat import Network
 from tfrl.networks.packed import Packed
@@ -43,11 +45,7 @@ class PolicyGradientLearner(Learner):
     def score(self, obs: Sequence[np.ndarray], actions: np.ndarray) -> np.ndarray:
         """Log-probabilities and values, `[2, T, N]`, for arrays that are `[T, N, ...]`."""
         rows = [each.reshape(-1, *each.shape[2:]) for each in (actions, *obs)]
-        count, found = len(rows[0]), []
-        for start in range(0, count, _ROWS_AT_ONCE):
-            places = np.arange(start, start + _ROWS_AT_ONCE)
-            found.append(self._scored(*(x.take(places, 0, mode="clip") for x in rows))[0])
-        return np.concatenate(found, axis=1)[:, :count].reshape(2, *actions.shape[:2])
+        return self._scored.by_rows(_ROWS_AT_ONCE, *rows).T.reshape(2, *actions.shape[:2])
 
     def update(self, data: Sequences, picks: np.ndarray, rate_share: float) -> dict[str, float]:
         """One update for each row of `picks`, which holds the sequences of a batch."""
@@ -62,25 +60,24 @@ class PolicyGradientLearner(Learner):
     def _scores(self, actions: tf.Tensor, *obs: tf.Tensor) -> list[tf.Tensor]:
         outputs = self._network(obs)
         log_probs = self._score(outputs[0], actions)[0]
-        return [tf.stack([log_probs, outputs[1][:, 0] if self._config.critic else 0 * log_probs])]
+        values = outputs[1][:, 0] if self._config.critic else 0 * log_probs
+        return [tf.stack([log_probs, values], axis=1)]
 
     def _fit(self, rate_share: Any, picks: Any, scalars: Any, actions: Any, *obs: Any) -> Any:
         def step(rows: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
             taken, numbers, *seen = (tf.gather(each, rows) for each in (actions, scalars, *obs))
             batch = Sequences._make([taken, *tf.unstack(numbers, axis=-1), seen])
-            return self.descents["policy"].minimize(lambda: self._loss(batch)), tf.zeros([])
+            return self._step(batch), tf.zeros([])
 
         return self._repeat(step, picks, rate_share)
+
+    def _step(self, batch: Sequences) -> Metrics:
+        return self.descents["policy"].minimize(lambda: self._loss(batch))
 
     def _loss(self, batch: Sequences) -> tuple[tf.Tensor, Metrics]:
         config, outputs = self._config, self._unroll(batch)
         batch = tf.nest.map_structure(lambda x: tf.reshape(x, [-1, *x.shape[2:]]), batch)
-
-        def mean(values: tf.Tensor) -> tf.Tensor:
-            return tf.math.divide_no_nan(
-                tf.reduce_sum(batch.weights * values), tf.reduce_sum(batch.weights)
-            )
-
+        mean = functools.partial(_weighted_mean, batch.weights)
         log_probs, entropies = self._score(outputs[0], batch.actions)
         log_ratios = (log_probs - batch.log_probs) * batch.weights
         metrics = {
@@ -117,6 +114,39 @@ class PolicyGradientLearner(Learner):
             _, *results = itertools.accumulate(rows, step, initial=start)
             outputs = [tf.stack(each) for each in zip(*results, strict=True)][:-1]
         return [tf.reshape(_swapped(each), [-1, each.shape[-1]]) for each in outputs]
+
+
+class SeparateCriticLearner(PolicyGradientLearner):
+    """The critic is a network of its own, so it can have inputs after those of the policy."""
+
+    def __init__(self, config: Any, policy: Network, critic: Network, head: str) -> None:
+        super().__init__(config, policy, head)
+        self._critic = self.networks["critic"] = critic
+        self.descents["critic"] = Descent(critic.weights, config.learning_rate, config)
+        self._values = Packed(lambda *obs: [critic(obs)[0][:, 0]])
+        self._log_probs = Packed(lambda outputs, actions: self._score(outputs, actions)[:1])
+
+    def values(self, obs: Sequence[np.ndarray]) -> np.ndarray:
+        """`[N]`."""
+        return self._values.by_rows(_ROWS_AT_ONCE, *obs)
+
+    def log_probs(self, outputs: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """`[N]`, under the policy that gave `outputs`."""
+        return self._log_probs.by_rows(_ROWS_AT_ONCE, outputs, actions)
+
+    def _step(self, batch: Sequences) -> Metrics:
+        def value_loss() -> tuple[tf.Tensor, Metrics]:
+            (values,) = self._critic([each[:, 0] for each in batch.obs])
+            loss = _weighted_mean(batch.weights, tf.square(values - batch.returns))
+            return loss, {"value_loss": loss}
+
+        shown = batch._replace(obs=batch.obs[: len(self._network.model.inputs)])
+        return super()._step(shown) | self.descents["critic"].minimize(value_loss)
+
+
+def _weighted_mean(weights: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+    weights.shape.assert_is_compatible_with(values.shape)
+    return tf.math.divide_no_nan(tf.reduce_sum(weights * values), tf.reduce_sum(weights))
 
 
 def _swapped(x: tf.Tensor) -> tf.Tensor:

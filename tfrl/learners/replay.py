@@ -44,7 +44,7 @@ class ReplayLearner(Learner, abc.ABC):
         arrays += [*batches.obs, *batches.next_obs, *extras]
         if self.noise_shape:
             arrays.append(rng.standard_normal((*shape, *self.noise_shape), np.float32))
-        if self.networks["policy"].suits_loops:
+        if self.networks[self._main].suits_loops:
             metrics, errors = self._read(self._compiled(share, *arrays))
         else:
             rows = ([array[k : k + 1] for array in arrays] for k in range(shape[0]))

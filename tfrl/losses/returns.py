@@ -7,15 +7,19 @@ def discounted_sums(values: np.ndarray, ended: np.ndarray, discount: float) -> n
     """Each step's value plus the discounted ones after it, up to the end of its episode.
 
     Args:
-        values: [T, N].
-        ended: [T, N], true at the last step of an episode.
-
-    Returns:
-        [T, N].
+        values: [T, N], or [T] for episodes that lie end to end.
+        ended: the same shape, true at the last step of an episode.
     """
     sums, factors = np.array(values, np.float64), discount * ~ended
-    for t in range(len(sums) - 2, -1, -1):
-        sums[t] += factors[t] * sums[t + 1]
+    if sums.ndim > 1:
+        for t in range(len(sums) - 2, -1, -1):
+            sums[t] += factors[t] * sums[t + 1]
+        return sums
+    reach = 1  # Each sum covers this many steps. Doubling it spares a loop over one long column.
+    while factors[:-reach].any():
+        sums[:-reach] += factors[:-reach] * sums[reach:]
+        factors[:-reach] *= factors[reach:].copy()
+        reach *= 2
     return sums
 
 

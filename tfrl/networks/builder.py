@@ -43,6 +43,11 @@ class Builder:
         inputs = self.inputs[0] if len(self.inputs) == 1 else self.inputs
         return Network(keras.Model(inputs, list(outputs), name="network"), self._parts)
 
+    def mlp(self, hidden: Sequence[int], activation: str, size: int) -> Network:
+        """A finished network of one tower on all leaves."""
+        x = self.features(None, 1)
+        return self.network([self.tower(x, "layer", hidden, activation, size, 1.0)])
+
     def dense(
         self, x: Any, units: int, name: str, activation: Any = None, gain: float = _HIDDEN_GAIN
     ) -> Any:

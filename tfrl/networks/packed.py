@@ -35,6 +35,13 @@ class Packed:
         program = self._programs.get(layout)
         return [x.numpy() for x in (program(packed) if program else self._first(layout, packed))]
 
+    def by_rows(self, size: int, *arrays: np.ndarray) -> np.ndarray:
+        """The first result, a row for each of theirs. One program for `size` rows serves any."""
+        count = len(arrays[0])
+        places = np.arange(math.ceil(count / size) * size).reshape(-1, size)
+        found = [self(*(x.take(rows, 0, mode="clip") for x in arrays))[0] for rows in places]
+        return np.concatenate(found)[:count]
+
     def _first(self, layout: Any, packed: list[np.ndarray]) -> Sequence[tf.Tensor]:
         compiled = device.Compiled(functools.partial(self._unpacked, layout), self._uses_xla)
         try:

@@ -72,11 +72,8 @@ class WindowReplay(Store):
 
     def extend(self, entries: Entries) -> None:
         """Take entries, at most one for each stream."""
-        now, after = self._stored("obs", entries.obs), self._stored("next_obs", entries.next_obs)
-        count, first = len(entries.rewards), self._ring.added
-        own = {name: getattr(entries, name) for name in ("actions", "rewards", "discounts")}
-        own |= {"novelties": entries.novelties, "scored_at": np.full(count, self._clock)}
-        self.selector.added(self._ring.add(**now, **after, **own, successors=np.full(count, -1)))
+        first = self._ring.added
+        now = self._write(entries, np.full(len(entries.rewards), -1))
         capacity, successors = self._ring.capacity, self._ring.view("successors")
         for i, stream in enumerate(entries.streams.tolist()):
             last = self._tails.pop(stream, -1)
@@ -85,6 +82,12 @@ class WindowReplay(Store):
                 successors[last % capacity] = (first + i) % capacity
             if not entries.ended[i]:
                 self._tails[stream] = first + i
+        self._forget_frames()
+
+    def extend_stretches(self, entries: Entries) -> None:
+        """Take entries of which each continues the one before, unless that has `ended`."""
+        following = (self._ring.added + 1 + np.arange(len(entries.rewards))) % self._ring.capacity
+        self._write(entries, np.where(entries.ended, -1, following))
         self._forget_frames()
 
     def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Batch, np.ndarray]:
@@ -135,6 +138,14 @@ class WindowReplay(Store):
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
         self._clock, self._tails = state["clock"], dict(state["tails"])
+
+    def _write(self, entries: Entries, successors: np.ndarray) -> Mapping[str, np.ndarray]:
+        """Returns the observations as they are stored."""
+        now, after = self._stored("obs", entries.obs), self._stored("next_obs", entries.next_obs)
+        own = {name: getattr(entries, name) for name in ("actions", "rewards", "discounts")}
+        own |= {"novelties": entries.novelties, "scored_at": np.full(len(successors), self._clock)}
+        self.selector.added(self._ring.add(**now, **after, **own, successors=successors))
+        return now
 
     def _leads_to(self, place: int, now: Mapping[str, np.ndarray], row: int) -> bool:
         """It does not when an agent meets a new sampler, which begins episodes of its own."""

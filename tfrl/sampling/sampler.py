@@ -1,6 +1,7 @@
 """Running a policy in several copies of an environment."""
 
 import copy
+import itertools
 import operator
 from collections.abc import Mapping
 from typing import Any, Self
@@ -12,8 +13,10 @@ from tfrl.envs import raw
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.envs.spaces import random_actions
 from tfrl.errors import InputError
+from tfrl.sampling.array import ArrayGroup
 from tfrl.sampling.pool import WorkerPool
 from tfrl.sampling.slots import Outcome, Sight, SlotGroup
+from tfrl.sampling.together import Together, path_of, rows_of
 from tfrl.sampling.view import View, keeper_of_statistics
 from tfrl.serializable import Serializable
 from tfrl.storage import codec
@@ -68,7 +71,7 @@ class Sampler(Serializable):
         # The copies live in the executor while there is one, and otherwise in `_saved`.
         self._executor: SlotGroup | WorkerPool | None = None
         self._saved: list[bytes | None] = [None] * num_rollouts
-        self._unusable = ""
+        self._unusable, self._plays = "", 1
         self.policy = policy
 
     @property
@@ -84,6 +87,10 @@ class Sampler(Serializable):
                 "it from tfrl.Policy"
             )
         self._view.require_suits(policy)
+        plays = getattr(policy, "_episodes_per_start", 1)
+        if plays != self._plays:
+            self.close()  # The copies come back with the new number.
+        self._plays = plays
         self._policy = policy
         if "policy" in self._init_args:
             self._init_args["policy"] = policy
@@ -111,7 +118,10 @@ class Sampler(Serializable):
     def step(self, random: bool = False, deterministic: bool = False) -> Step:
         """Advance every copy once. A copy whose episode ends starts another."""
         rows, paths = self._advance([True] * self._count, random, deterministic)
-        columns = map(trees.stack, zip(*map(_STEP_COLUMNS, rows), strict=True))
+        if isinstance(rows, Together):
+            columns = map(trees.copied, _STEP_COLUMNS(rows))
+        else:
+            columns = map(trees.stack, zip(*map(_STEP_COLUMNS, rows), strict=True))
         return Step._make([*columns, list(paths.values())])
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:
@@ -146,7 +156,7 @@ class Sampler(Serializable):
             "seed": self._seed,
             "rng": self._rng.bit_generator.state,
             "total_timesteps_sampled": self.total_timesteps_sampled,
-            "steps": [list(steps) for steps in self._steps],
+            "steps": self._rows(),
             "policy_state": self._policy_state,
             "envs": list(self._saved) if self._executor is None else self._executor.each("save"),
         }
@@ -173,15 +183,29 @@ class Sampler(Serializable):
 
     def _advance(
         self, active: list[bool], random: bool, deterministic: bool
-    ) -> tuple[list[dict[str, Any]], dict[int, Episode]]:
+    ) -> tuple[Any, dict[int, Episode]]:
         """Step the active copies, and return their transitions and finished paths."""
         executor = self._started()
         if self._policy_state is None and not random:  # It has yet to act here.
             keeper = keeper_of_statistics(self.policy)
             if keeper is not None and keeper.env_statistics:
                 self._change_copies("adopt", keeper.env_statistics, True)
-        actions, infos, state = self._choose(random, deterministic)
+        joined = executor if isinstance(executor, ArrayGroup) and executor.is_joined else None
+        actions, infos, state = self._choose(random, deterministic, joined)
         self._unusable = "an environment failed or was interrupted in the middle of a step"
+        advance = self._one_by_one if joined is None else self._as_one
+        rows, paths = advance(executor, actions, active, infos)
+        self.total_timesteps_sampled += sum(active)
+        if self._view.has_statistics:
+            self._share_statistics(executor, acted=not random)
+        if state and not all(self._steps):
+            fresh = np.array([not steps for steps in self._steps])
+            state = trees.replace_rows(state, self.policy.initial_state(self._count), fresh)
+        self._policy_state, self._unusable = state, ""
+        return rows, paths
+
+    def _one_by_one(self, executor: Any, actions: Any, active: list[bool], infos: Any) -> Any:
+        actions = [trees.row(actions, i) for i in range(self._count)]
         outcomes = executor.step([a if on else None for a, on in zip(actions, active, strict=True)])
         rows, paths = [], {}
         seen = self._view.columns(self._sights, outcomes)
@@ -194,17 +218,22 @@ class Sampler(Serializable):
             self._sights[index] = outcome.sight
             if row["dones"]:
                 paths[index], self._steps[index] = trees.stack(self._steps[index]), []
-        self.total_timesteps_sampled += len(rows)
-        if self._view.has_statistics:
-            self._share_statistics(executor, acted=not random)
-        if state and not all(self._steps):
-            fresh = np.array([not steps for steps in self._steps])
-            state = trees.replace_rows(state, self.policy.initial_state(self._count), fresh)
-        self._policy_state, self._unusable = state, ""
         return rows, paths
 
+    def _as_one(self, executor: Any, actions: Any, active: list[bool], infos: Any) -> Any:
+        rows = executor.step_all(np.asarray(actions), active, infos)
+        for steps in itertools.compress(self._steps, active):
+            steps.append(rows)
+        paths = {}
+        for index in np.flatnonzero(rows["dones"]).tolist():
+            paths[index], self._steps[index] = path_of(self._steps[index], index), []
+        return rows, paths
+
+    def _rows(self) -> list[list[dict[str, Any]]]:
+        return [rows_of(steps, index) for index, steps in enumerate(self._steps)]
+
     def _change_copies(self, method: str, *arguments: Any) -> list[Any]:
-        executor = self._started()
+        executor, self._steps = self._started(), self._rows()
         try:
             return executor.each(method, *arguments)
         finally:
@@ -219,7 +248,9 @@ class Sampler(Serializable):
         if acted and (keeper := keeper_of_statistics(self.policy)) is not None:
             keeper.env_statistics = mean
 
-    def _choose(self, random: bool, deterministic: bool) -> tuple[list[Any], Any, Any]:
+    def _choose(
+        self, random: bool, deterministic: bool, joined: ArrayGroup | None
+    ) -> tuple[Any, Any, Any]:
         if random:
             return (
                 random_actions(self._action_space, self._count, self._rng),
@@ -230,7 +261,10 @@ class Sampler(Serializable):
             raise InputError("this sampler has no policy: give it one, or pass random=True")
         state = self._policy_state or self.policy.initial_state(self._count)
         options = {"deterministic": True} if deterministic else {}
-        obs = self._view.for_policy(self.policy, self._sights)
+        if joined is None:
+            obs = self._view.for_policy(self.policy, self._sights)
+        else:
+            obs = trees.copied(joined.observations)
         actions, state, infos = self.policy.act(obs, state, **options)
         if (shape := self._action_space.shape) is not None:
             actions = np.array(actions)
@@ -239,16 +273,18 @@ class Sampler(Serializable):
                     f"the policy must give actions of shape {[self._count, *shape]}, got "
                     f"{list(actions.shape)}: use the environment that it was built for"
                 )
-        return [trees.row(actions, i) for i in range(self._count)], trees.copied(infos), state
+        return actions, trees.copied(infos), state
 
     def _started(self) -> SlotGroup | WorkerPool:
         self._require_usable()
         if self._executor is None:
             slots = [
-                (self._source, self._seed, i, self._limit, s) for i, s in enumerate(self._saved)
+                (self._source, self._seed, index, self._limit, saved, self._plays)
+                for index, saved in enumerate(self._saved)
             ]
             parallel = self._n_parallel > 1
-            self._executor = WorkerPool(slots, self._n_parallel) if parallel else SlotGroup(slots)
+            self._steps = self._rows()
+            self._executor = WorkerPool(slots, self._n_parallel) if parallel else ArrayGroup(slots)
             self._view.forget()
             self._sights = self._executor.each("observe")
         return self._executor

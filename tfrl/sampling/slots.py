@@ -39,23 +39,39 @@ def episode_seed(seed: int, index: int, episode: int) -> int:
 
 
 class Slot:
-    """Copy number `index`. It begins in a new episode, or where `saved` left off."""
+    """Copy number `index`. It begins in a new episode, or where `saved` left off.
+
+    Args:
+        plays: the episodes in a row that get the same seed.
+    """
 
     def __init__(
-        self, source: EnvSource, seed: int, index: int, max_path_length: int, saved: bytes | None
+        self,
+        source: EnvSource,
+        seed: int,
+        index: int,
+        max_path_length: int,
+        saved: bytes | None,
+        plays: int,
     ) -> None:
-        self._source, self._seed, self._index, self._limit = source, seed, index, max_path_length
+        self._plays = plays
+        self._source, self._seed, self._index, self.limit = source, seed, index, max_path_length
         self._actions: list[Any]
         self._normalised = raw.hides_observations(source.info)
         self._beyond_replay = "its wrappers' state" if raw.has_memory(source.info) else ""
         if saved is None:
-            self._env, self._episode = source.make(), -1
-            self._restart()
+            self.env, self._episode = source.make(), -1
+            self.restart()
         else:
             state = codec.loads(saved)
             self._episode, self._actions = state["episode"], state["actions"]
             self._sight = Sight(state["obs"], state.get("raw"))
-            self._env = self._replayed() if state["env"] is None else state["env"]
+            self.env = self._replayed() if state["env"] is None else state["env"]
+
+    @property
+    def length(self) -> int:
+        """The steps of its episode so far."""
+        return len(self._actions)
 
     def observe(self) -> Sight:
         """The observation to act on."""
@@ -64,21 +80,21 @@ class Slot:
     def step(self, action: Any) -> Outcome:
         """Act, and restart if that ends the episode."""
         # Copies, because some environments edit the action or reuse their buffers.
-        obs, reward, terminated, truncated, info = self._env.step(trees.copied(action))
+        obs, reward, terminated, truncated, info = self.env.step(trees.copied(action))
         self._actions.append(action)
         next_obs = self._see(obs, info)
         info = {key: _detached(value) for key, value in info.items()}
-        truncated = truncated or (len(self._actions) >= self._limit and not terminated)
+        truncated = truncated or (len(self._actions) >= self.limit and not terminated)
         if terminated or truncated:
-            self._restart()
+            self.restart()
         reward = float(reward if isinstance(reward, float) else np.asarray(reward).item())
         return Outcome(next_obs, reward, bool(terminated), bool(truncated), info, self._sight)
 
     def call(self, name: str, args: Any, kwargs: Any) -> Any:
         """Call a method of the environment or of a wrapper, or read an attribute."""
-        if not self._env.has_wrapper_attr(name):
-            raise InputError(f"neither {self._env.unwrapped} nor its wrappers have {name!r}")
-        if not callable(found := self._env.get_wrapper_attr(name)):
+        if not self.env.has_wrapper_attr(name):
+            raise InputError(f"neither {self.env.unwrapped} nor its wrappers have {name!r}")
+        if not callable(found := self.env.get_wrapper_attr(name)):
             return _detached(found)
         self._beyond_replay = "what Sampler.call did to it"
         result = found(*map(_detached, args), **{k: _detached(v) for k, v in kwargs.items()})
@@ -86,11 +102,11 @@ class Slot:
         return result
 
     def statistics(self) -> raw.Statistics:
-        return raw.statistics(self._env)
+        return raw.statistics(self.env)
 
     def adopt(self, statistics: raw.Statistics, begin_again: bool) -> None:
         """Take on running statistics."""
-        raw.adopt(self._env, statistics)
+        raw.adopt(self.env, statistics)
         if begin_again:
             self._begin_again()
 
@@ -98,31 +114,32 @@ class Slot:
         """The environment itself if it pickles, or else the actions that lead back to its state."""
         state = {"episode": self._episode, "actions": self._actions, **self._sight._asdict()}
         try:
-            return codec.dumps(state | {"env": self._env})
+            return codec.dumps(state | {"env": self.env})
         except Exception as error:
             try:
                 self._replayed().close()
             except InputError as mismatch:
                 raise InputError(
-                    f"cannot save {self._env.unwrapped}: it does not pickle ({brief(error)}), and "
+                    f"cannot save {self.env.unwrapped}: it does not pickle ({brief(error)}), and "
                     f"{mismatch}"
                 ) from error
         return codec.dumps(state | {"env": None})
 
     def close(self) -> None:
         """Release the environment."""
-        self._env.close()
+        self.env.close()
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
+        """Begin the next episode."""
         self._episode, self._actions = self._episode + 1, []
-        self._see(*self._reset(self._env))
+        self._see(*self._reset(self.env))
 
     def _begin_again(self) -> None:
         """Repeat the reset of an episode that has no step yet, so that a change applies to it."""
         if not self._actions:
             before = self.statistics()
-            self._see(*self._reset(self._env))
-            raw.adopt(self._env, before)
+            self._see(*self._reset(self.env))
+            raw.adopt(self.env, before)
 
     def _see(self, obs: Any, info: dict[str, Any]) -> Any:
         before = info["raw_observation"] if self._normalised else None
@@ -130,7 +147,7 @@ class Slot:
         return self._sight.obs
 
     def _reset(self, env: gym.Env) -> tuple[Any, dict[str, Any]]:
-        return env.reset(seed=episode_seed(self._seed, self._index, self._episode))
+        return env.reset(seed=episode_seed(self._seed, self._index, self._episode // self._plays))
 
     def _replayed(self) -> gym.Env:
         if self._beyond_replay:

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,14 +21,27 @@ from tfrl.types import Actor, Agent, Episode
 
 _BATCH = 32  # Episodes that run side by side.
 _SALT = 0xE7A1  # Keeps the starts apart from those of a training run with the same seed.
+# Keys of the info at an episode's last step, and the columns that they fill.
+_INFO_COLUMNS = {
+    "success": "success",
+    "is_success": "success",
+    "side_effects": "side_effects",
+    "level": "level",
+    "states_visited": "states_visited",
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
-    """The undiscounted return and the length of each episode."""
+    """The undiscounted return and the length of each episode.
+
+    Attributes:
+        success_rate: the share whose last info has `success` or `is_success` set, if all have one.
+    """
 
     returns: list[float]
     lengths: list[int]
+    success_rate: float | None = None
 
     @property
     def mean_return(self) -> float:
@@ -82,7 +95,21 @@ def evaluate(
                 camera.film(episode_seed(sampler._seed, 0, 0), batch[0]["actions"])
             paths += batch
     rewards = [raw.steady(path)["rewards"] for path in paths]
-    return Evaluation([float(r.sum()) for r in rewards], [len(r) for r in rewards])
+    won = [outcomes(path).get("success") for path in paths]
+    rate = None if None in won else sum(map(bool, won)) / len(won)
+    return Evaluation([float(r.sum()) for r in rewards], [len(r) for r in rewards], rate)
+
+
+def outcomes(path: Episode) -> dict[str, float]:
+    """What the last info says of an episode, by the columns of `progress.csv`."""
+    found = {}
+    for key, column in _INFO_COLUMNS.items():
+        last = path["env_infos"].get(key, [None])
+        if not isinstance(last, Mapping) and isinstance(
+            last[-1], int | float | np.number | np.bool_
+        ):
+            found[column] = float(last[-1])
+    return found
 
 
 def _frozen(source: EnvSource, trained_with: raw.Statistics) -> EnvSource:

@@ -5,31 +5,22 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from tfrl import checks
 from tfrl.envs import raw
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
+from tfrl.training.evaluation import outcomes
 from tfrl.training.hooks import Evaluations, Hook
 from tfrl.training.logs import require_wandb
 from tfrl.training.progress import progress_bar
 from tfrl.training.recorder import Recorder
 from tfrl.training.run_folder import RunFolder
 from tfrl.training.signals import deferred_signals
+from tfrl.training.trails import Trails
 from tfrl.training.video import Camera
 from tfrl.training.warm_start import take_weights
 from tfrl.types import Agent, Episode
-
-# Keys of the info at an episode's last step, and the columns that they fill.
-_INFO_COLUMNS = {
-    "success": "success",
-    "is_success": "success",
-    "side_effects": "side_effects",
-    "level": "level",
-    "states_visited": "states_visited",
-}
 
 
 def train(
@@ -90,6 +81,8 @@ def train(
     if folder is not None and eval_every:
         checks.integers(0, seed=seed)
         hooks.append(Evaluations(eval_every, eval_episodes, seed, folder.videos if video else None))
+    if folder is not None and getattr(agent, "_shows_trails", False):
+        hooks.append(Trails(source))
     is_new = folder is None or not folder.checkpoint.exists()
     if is_new and start_from is not None:
         take_weights(agent, start_from)
@@ -142,10 +135,4 @@ def _require_possible(source: EnvSource, folder: RunFolder | None, **wishes: Any
 def _row(path: Episode, step: int, episode: int) -> dict[str, Any]:
     rewards = raw.steady(path)["rewards"]
     row = {"step": step, "episode": episode, "return": float(rewards.sum()), "length": len(rewards)}
-    for key, column in _INFO_COLUMNS.items():
-        last = path["env_infos"].get(key, [None])
-        if not isinstance(last, Mapping) and isinstance(
-            last[-1], int | float | np.number | np.bool_
-        ):
-            row[column] = float(last[-1])
-    return row
+    return row | outcomes(path)

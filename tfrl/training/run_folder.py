@@ -33,6 +33,7 @@ class RunFolder:
         self.vae = self.path / "vae.pkl"
         self.encoder = self.path / "encoder.keras"
         self.curve = self.path / "curve.png"
+        self.trails = self.path / "trails.png"
 
     @contextlib.contextmanager
     def claimed(self, *also_written: Path) -> Iterator[None]:

@@ -1,0 +1,83 @@
+"""The state of an `ICM` or an `RND`: its networks, and the recent steps that they learn from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl import schedules
+from tfrl.agents.parts import ICM, RND
+from tfrl.envs import goals
+from tfrl.envs.observations import Leaf, ObservationCoder, vectors
+from tfrl.envs.spaces import UnitActions
+from tfrl.learners.curiosity import CuriosityLearner, ICMLearner, RNDLearner
+from tfrl.networks.builder import Builder
+from tfrl.networks.flat import Network
+from tfrl.replay.buffer import Replay
+from tfrl.replay.selectors import Uniform
+from tfrl.replay.writers import NStepWriter
+from tfrl.running import Moments
+from tfrl.serializable import assign
+
+_MEMORY = 10_000
+_ROUND = (8, 64)  # Updates in one call, and the transitions in each.
+_ROWS = (1, 8, 64)  # The batch sizes that are compiled for scoring.
+
+
+class Curiosity:
+    """Scores each step once, when it is taken. So it serves every way of storing steps."""
+
+    def __init__(
+        self, config: ICM | RND, space: Any, actions: UnitActions, rng: np.random.Generator
+    ) -> None:
+        if goals.has_goals(space):  # A new goal is no new place.
+            space = gym.spaces.Dict({"observation": space["observation"]})
+        self._config, self._actions, self._rng = config, actions, rng
+        self._observations = ObservationCoder(space)
+        leaves, size = self._observations.leaves, config.embedding_size
+        embedding = self._network(leaves, size)
+        if isinstance(config, ICM):
+            forward = self._network(vectors(size, actions.size), size)
+            inverse = self._network(vectors(size, size), actions.size)
+            self._learner: CuriosityLearner = ICMLearner(config, embedding, forward, inverse)
+        else:
+            self._learner = RNDLearner(config, embedding, self._network(leaves, size))
+        self._replay = Replay(leaves, actions.layout, _MEMORY, NStepWriter(1, 0.0), Uniform())
+        self._moments, self._seen = Moments(()), 0
+
+    def observe(self, obs: Any, actions: Any, next_obs: Any) -> np.ndarray:
+        """The `[N]` bonuses of transitions, which it then learns from."""
+        config, actions = self._config, self._actions.encode(actions)
+        obs, next_obs = map(self._observations.encode, (obs, next_obs))
+        count, ended = len(actions), np.ones(len(actions), bool)
+        rows = next((n for n in _ROWS if n >= count), _ROWS[-1])
+        errors = self._learner.errors(obs, actions, next_obs, rows).astype(float)
+        self._replay.add(obs, actions, errors, next_obs, ended, ended)
+        before, self._seen = self._seen, self._seen + count
+        for _ in range(schedules.is_due(config.update_every * _ROUND[0], before, self._seen)):
+            self._learner.update(self._replay.sample(_ROUND, self._rng)[0], self._rng)
+        if config.scale:
+            self._moments.add(errors)
+            errors /= np.sqrt(self._moments.mean**2 + self._moments.variance) + 1e-12
+        return config.beta * errors
+
+    def get_state(self) -> dict[str, Any]:
+        params = {name: np.array(value) for name, value in self._params().items()}
+        parts = {name: part.get_state() for name, part in self._parts().items()}
+        return parts | {"params": params, "seen": self._seen}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        assign(self._params(), state["params"])
+        for name, part in self._parts().items():
+            part.set_state(state[name])
+        self._seen = state["seen"]
+
+    def _parts(self) -> dict[str, Any]:
+        return {"learner": self._learner, "replay": self._replay}
+
+    def _params(self) -> dict[str, Any]:
+        return self._learner.params | self._moments.params
+
+    def _network(self, leaves: list[Leaf], size: int) -> Network:
+        return Builder(leaves, self._rng).mlp(self._config.hidden_sizes, "relu", size)

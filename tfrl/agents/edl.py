@@ -1,0 +1,153 @@
+"""Explore, Discover and Learn (Campos et al. 2020)."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl import checks, trees
+from tfrl.agents.episodes import noted
+from tfrl.agents.goals import GoalPPO
+from tfrl.agents.parts import ICM, RND
+from tfrl.agents.skill_settings import EDLSettings
+from tfrl.agents.skills import SkillSAC, WithSkills
+from tfrl.envs.info import EnvInfo
+from tfrl.envs.observations import vectors
+from tfrl.errors import InputError
+from tfrl.learners.quantizer import Quantizer
+from tfrl.networks.builder import Builder
+from tfrl.policies.skills import worker_env
+from tfrl.rewards.goals import name_of
+from tfrl.types import Episode, PolicyState
+
+_STATES = 4096  # That are drawn from the explorer's replay.
+
+
+class _Worker(GoalPPO):
+    """Its paths hold the goals beside the observation, so the policy does not see them."""
+
+    def _goal_size(self) -> int:
+        return self._observations.leaves[1].shape[0]
+
+
+class EDL(WithSkills):
+    """Explores, sorts the states into skills with a VQ-VAE, and learns to reach each skill's own.
+
+    The last stage is PPO with Sibling Rivalry. `policy.with_skill(z)` plays one skill or a blend,
+    and `policy.centroids` holds their targets.
+
+    Args:
+        states: `[N, S]` that cover the space, in place of exploring.
+        bonus: an `ICM` or an `RND`, for the explorer.
+
+    Attributes:
+        code_use: each skill's share of the states, once they are sorted.
+    """
+
+    _settings_type = EDLSettings
+    _serves = ("bounded",)
+    _episodes_per_start = 2
+    _first: dict[bytes, int]  # The skills of first siblings, by their starts.
+
+    def __init__(
+        self,
+        env: gym.Env | EnvInfo,
+        states: Any = None,
+        *,
+        bonus: ICM | RND | None = None,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        env, settings = EnvInfo.of(env), dataclasses.asdict(EDLSettings.of("EDL", settings))
+        if states is not None:
+            space: Any = worker_env(env, 1).observation_space
+            states = checks.batch("states", states, space["state"].shape).copy()
+            if len(np.unique(states, axis=0)) < settings["skill_n"]:
+                raise InputError("states must hold at least skill_n different rows: give more")
+            if bonus is not None:
+                raise InputError("a bonus is for the explorer, which states replace: drop one")
+        self.quick_init(locals())
+        self._states = states
+        super().__init__(env, bonus=bonus, seed=seed, **settings)
+
+    def act(
+        self, obs: Any, state: PolicyState, *, deterministic: bool = False
+    ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
+        stage = {"learning": np.full(len(state["skill"]), self._has_skills)}
+        actor: Any = super()
+        if not deterministic and self._has_skills:
+            state = self._as_siblings(obs, state)
+        elif not deterministic:
+            actor = self._members.get("explorer", actor)
+        actions, state, notes = actor.act(obs, state, deterministic=deterministic)
+        return actions, state, notes | stage
+
+    def update(self) -> dict[str, float]:
+        states = self._states
+        if self._has_skills or (states is None and self._steps < self._config.explore_steps):
+            return super().update()
+        if states is None:
+            states = self._members["explorer"]._visited(_STATES)
+        return self._discover(states) if len(states) else {}
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"first": dict(self._first), "use": self.code_use.copy()}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state(state)
+        self._first, self.code_use = dict(state["first"]), state["use"].copy()
+
+    @property
+    def _has_skills(self) -> bool:
+        return not np.isnan(self._policy.centroids[0, 0])
+
+    def _build(self, bonus: ICM | RND | None) -> None:
+        config = self._config
+        goal = {"reward": "rivalry", "success_radius": 0.0, "success_ends": False}
+        self._join(self._member(_Worker, worker_env(self._env, config.code_size), **goal), True)
+        if self._states is None:
+            own = {"objective": "smm", "skill_n": config.skill_n, "normalize_inputs": True}
+            self._members["explorer"] = SkillSAC(self._env, bonus=bonus, seed=self._seed(), **own)
+        self._first = {}
+        self.code_use = np.zeros(config.skill_n)
+
+    def _learning(self) -> dict[Any, Any]:
+        stage = "worker" if self._has_skills else "explorer"
+        return {name: member for name, member in self._members.items() if name == stage}
+
+    def _discover(self, states: np.ndarray) -> dict[str, float]:
+        config, policy, moments = self._config, self._policy, self._policy._moments
+        sizes = states.shape[1], config.code_size
+        networks = [
+            Builder(vectors(given), self._rng).mlp(config.hidden_sizes, config.activation, made)
+            for given, made in (sizes, sizes[::-1])
+        ]
+        moments.add(states)
+        found = Quantizer(config, *networks).fit(policy._standard(states), self._rng)
+        policy._codes[...], self.code_use = found.codes, found.shares
+        policy.centroids[...] = moments.mean + moments.deviation * found.centroids
+        return {"codes_used": float(np.count_nonzero(found.shares))}
+
+    def _as_siblings(self, obs: Any, state: PolicyState) -> PolicyState:
+        """An episode that repeats the start of another gets its skill."""
+        fresh, state = np.flatnonzero(state["skill"] < 0), self._policy._drawn(state)
+        for index in fresh.tolist():
+            if (start := name_of(trees.row(obs, index))) in self._first:
+                state["skill"][index] = self._first.pop(start)
+            else:
+                self._first[start] = int(state["skill"][index])
+        while len(self._first) > 8 * len(state["skill"]):  # Their siblings will not come.
+            del self._first[next(iter(self._first))]
+        return state
+
+    def _absorb(self, path: Episode, copies: int) -> None:
+        if not self._has_skills and "explorer" in self._members:
+            self._members["explorer"]._absorb(path, copies)
+        elif self._has_skills and noted(path, "learning", self)[0]:
+            views, policy = self._views(path), self._policy
+            goal = {"desired_goal": policy.centroids[path["agent_infos"]["skill"]]}
+            for side, view in views.items():
+                views[side] = policy._standardised(view) | goal | {"achieved_goal": view["state"]}
+            self._worker._absorb(path | views, copies)

@@ -1,0 +1,57 @@
+"""The settings of agents that discover skills.
+
+Importing this does not load TensorFlow.
+"""
+
+import dataclasses
+from typing import ClassVar, Literal
+
+from tfrl.agents.goal_settings import EpisodePPOSettings
+from tfrl.agents.settings import CriticSettings
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SkillSACSettings(CriticSettings):
+    """Those of `SkillSAC`."""
+
+    n_step: ClassVar[int] = 1  # type: ignore[misc]  # Rewards are computed anew for each draw.
+
+    skill_n: int = 10
+    objective: Literal["diayn", "smm"] = "diayn"
+    """diayn pays for states that give the skill away. smm pays for rare states too."""
+    nu: float = 1.0
+    """The weight of the first reward."""
+    density_nu: float = 1.0
+    """The weight of the second."""
+    env_reward: bool = False
+    """Add the task's own reward."""
+    normalize_inputs: bool = False
+    """Standardise states by their running statistics, and clip them to 5 deviations."""
+    temperature: float = 0.1
+    """The fixed weight of the policy's entropy."""
+    discount: float = 0.98
+    tau: float = 0.02
+    """The share of the way that the value's target moves after each update."""
+    update_every: int = 40
+    """Environment steps between rounds of updates."""
+    updates: int = 10
+    """Updates in each round. They run as one compiled call."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EDLSettings(EpisodePPOSettings):
+    """Those of `EDL`. The ones of PPO are for its last stage."""
+
+    discount: ClassVar[float] = 1.0  # type: ignore[misc]
+
+    skill_n: int = 10
+    """The size of the codebook."""
+    explore_steps: int = 50_000
+    """Steps of state marginal matching, unless states are given."""
+    code_size: int = 16
+    commitment: float = 0.25
+    """The weight of the distance from an encoding to its code."""
+    discover_updates: int = 3000
+    """Of the VQ-VAE."""
+    sibling_epsilon: float | None = 5.0
+    """The better sibling counts only if both end this near. None is always."""

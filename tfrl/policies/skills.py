@@ -1,0 +1,125 @@
+"""A policy that plays one of several skills in each episode."""
+
+import copy
+import numbers
+from collections.abc import Mapping
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl import checks
+from tfrl.envs import goals
+from tfrl.envs.info import EnvInfo
+from tfrl.envs.spaces import space_name
+from tfrl.errors import InputError
+from tfrl.policies.base import Policy
+from tfrl.policies.network import NetworkPolicy
+from tfrl.running import Moments
+from tfrl.types import PolicyState
+
+_CLIP = 5.0
+
+
+def worker_env(env: EnvInfo, code_size: int) -> EnvInfo:
+    """What the network of a `SkillPolicy` is built for."""
+    space: Any = env.observation_space
+    space = space["observation"] if goals.has_goals(space) else space
+    if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
+        raise InputError(
+            f"skills are told apart by a vector of state, got {space_name(space)}: wrap the "
+            "environment in gymnasium.wrappers.FlattenObservation, or use SNNHRL for a Discrete"
+        )
+    sizes = {"skill": code_size, "state": space.shape[0]}
+    boxes: Any = {name: gym.spaces.Box(-np.inf, np.inf, (size,)) for name, size in sizes.items()}
+    return env.clone(observation_space=gym.spaces.Dict(boxes))
+
+
+class SkillPolicy(Policy):
+    """Draws a skill for each episode, and gives its number in the info as `skill`.
+
+    Its network sees the skill's code and the state, which for a task with goals is `observation`.
+
+    Attributes:
+        centroids: `[skill_n, S]` states that the skills of `EDL` head for; otherwise NaN.
+    """
+
+    def __init__(
+        self,
+        env: EnvInfo,
+        members: Mapping[str, NetworkPolicy],
+        skill_n: int,
+        normalize_inputs: bool,
+        seed: int | None = None,
+    ) -> None:
+        self.quick_init(locals())
+        super().__init__(seed)
+        self._env, self._members, self._normalizes = env, members, normalize_inputs
+        code, self._state_leaf = members["worker"]._observations.leaves
+        self._codes = np.eye(skill_n, *code.shape, dtype=np.float32)
+        self.centroids = np.full((skill_n, *self._state_leaf.shape), np.nan, np.float32)
+        self._moments = Moments(self._state_leaf.shape)
+        self._blend: np.ndarray | None = None
+
+    def with_skill(self, skill: Any) -> Self:
+        """A copy that always plays one skill, given by its number or as a weight for each skill."""
+        count = len(self._codes)
+        if isinstance(skill, numbers.Integral) and skill in range(count):
+            skill = np.eye(count)[int(skill)]
+        if np.shape(skill) != (count,):
+            raise InputError(
+                f"skill must be a number from 0 to {count - 1}, or {count} weights, got {skill!r}"
+            )
+        twin = self.clone(members={name: each.clone() for name, each in self._members.items()})
+        twin.set_state(copy.deepcopy(self.get_state()))
+        twin._blend = checks.batch("skill", skill, ())
+        return twin
+
+    def initial_state(self, n: int) -> PolicyState:
+        return {"skill": np.full(n, -1)}
+
+    def act(
+        self, obs: Any, state: PolicyState, *, deterministic: bool = False
+    ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
+        state = self._drawn(state)
+        view = self._standardised(self._view(obs, state["skill"]))
+        actions = self._members["worker"].act(view, {}, deterministic=deterministic)[0]
+        return actions, state, {"skill": state["skill"]}
+
+    def get_params(self) -> dict[str, Any]:
+        own = {"codes": self._codes, "centroids": self.centroids}
+        return super().get_params() | own | self._moments.params
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"blend": self._blend}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state(state)
+        self._blend = state["blend"]
+
+    def _drawn(self, state: PolicyState) -> PolicyState:
+        """With a skill for each episode that has just begun."""
+        skills = state["skill"].copy()
+        if self._blend is not None:
+            skills[:] = self._blend.argmax()
+        elif count := np.count_nonzero(skills < 0):
+            skills[skills < 0] = self.rng.integers(len(self._codes), size=count)
+        return state | {"skill": skills}
+
+    def _view(self, obs: Any, skills: np.ndarray) -> dict[str, np.ndarray]:
+        states = obs["observation"] if isinstance(obs, Mapping) and "observation" in obs else obs
+        states = checks.batch("the observation", states, self._state_leaf.shape)
+        if self._blend is None:
+            return {"skill": self._codes[skills], "state": states}
+        return {"skill": np.tile(self._blend @ self._codes, (len(states), 1)), "state": states}
+
+    def _standardised(self, view: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return view | {"state": self._standard(view["state"])}
+
+    def _standard(self, states: np.ndarray) -> np.ndarray:
+        if not self._normalizes:
+            return states
+        return ((states - self._moments.mean) / self._moments.deviation).clip(-_CLIP, _CLIP)
+
+    def _exported(self) -> Any:
+        raise InputError("skills are no single network to export: use the run's policy.pkl")
