@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/pendulum
 
-.PHONY: demo test test-slow lint benchmark learning learning-pixels learning-model-free exploration
+.PHONY: demo test test-slow lint benchmark learning learning-pixels learning-model-free exploration goals
 
 demo: $(VENV)/.installed-video
 	$(BIN)/python experiments/mpc.py --env Pendulum-v1 --steps 800 --seed 0 --run-dir $(DEMO)
@@ -42,6 +42,12 @@ exploration: $(VENV)/.installed-video
 	$(BIN)/python benchmarks/exploration.py
 	$(BIN)/python benchmarks/mechanisms.py
 	$(BIN)/python benchmarks/episodic.py
+
+goals: $(VENV)/.installed-robotics
+	$(BIN)/python benchmarks/goals.py
+	$(BIN)/python benchmarks/hdqn.py
+	$(BIN)/python benchmarks/skills.py
+	$(BIN)/python benchmarks/goal_mechanisms.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

@@ -42,8 +42,10 @@ class PPO(GoalPPOSettings, Settings):
     """
 
     agent_type = "GoalPPO"
-    steps: int = 4_000_000
+    steps: int = 5_000_000
     """Environment steps in all."""
+    decay_steps: int = 5_000_000
+    """If not 0, the steps over which the learning rate and entropy weight fall to decay_to."""
     n_envs: int = 100
     """Copies of the environment that step together."""
     eval_every: int = 100_000

@@ -24,8 +24,10 @@ class Settings(model_free.ModelFreeRun):
     """A Gymnasium id, or module:Id."""
     maze_type: str = "square_large"
     """square_large, square_a, square_c, corridor_L, umaze_L or room_L, with a number for L."""
-    steps: int = 1_000_000
+    steps: int = 3_000_000
     """Environment steps in all."""
+    n_envs: int = 100
+    """Copies of the environment that step together."""
     eval_every: int = 0
     """Steps between evaluations, whose best policy is kept as best.pkl. 0 turns them off."""
 
@@ -42,8 +44,9 @@ class EDL(EDLSettings, Settings):
     The same command on the same folder resumes the run, and a larger --steps trains on.
     """
 
-    n_envs: int = 100
-    """Copies of the environment that step together."""
+    decay_steps: int = 3_000_000
+    """If not 0, the steps over which the learning rate and entropy weight fall to decay_to."""
+    decay_to: float = 0.2
     oracle: bool | None = None
     """Take the states from the task's sample_states, and do not explore. Default: if it has one."""
 
@@ -52,9 +55,9 @@ class EDL(EDLSettings, Settings):
 class DIAYN(SkillSACSettings, Settings):
     """Soft actor-critic whose skills are paid for states that give them away."""
 
-    objective: ClassVar[str] = "diayn"  # type: ignore[assignment, misc]
-    n_envs: int = 20
-    """Copies of the environment that step together."""
+    objective: ClassVar[str] = "diayn"  # type: ignore[misc]
+    update_every: int = 400
+    """Environment steps between rounds of updates. Lower it where steps are dear."""
     normalize_inputs: bool = True
     """Standardise states by their running statistics, and clip them to 5 deviations."""
 

@@ -19,13 +19,13 @@ def test_every_export_resolves_and_is_in_the_reference():
 
 
 def test_every_setting_of_an_agent_is_in_the_reference():
-    reference = (ROOT / "docs" / "agent-settings.md").read_text()
-    reference += (ROOT / "docs" / "exploration.md").read_text()
+    pages = ("agent-settings", "exploration", "goals", "hierarchies", "skills")
+    reference = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages)
     for public in (getattr(tfrl, name) for name in tfrl.__all__):
         settings = getattr(public, "_settings_type", public)
         for field in dataclasses.fields(settings) if dataclasses.is_dataclass(settings) else ():
             assert f"`{field.name}`" in reference
-            assert public in (settings, tfrl.DQNTeam) or field.name in public.__doc__
+            assert public is settings or field.name in public.__doc__
 
 
 @pytest.mark.slow
@@ -37,6 +37,7 @@ def test_every_setting_of_an_agent_is_in_the_reference():
             f"docs/{name}.md"
             for name in ("your-own", "pixels", "wrappers", "agents", "exploration")
         ),
+        *(f"docs/{name}.md" for name in ("goals", "hierarchies", "skills")),
     ],
 )
 def test_the_examples_in_the_docs_run(page, tmp_path):

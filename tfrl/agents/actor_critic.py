@@ -21,7 +21,7 @@ class ActorCritic(OffPolicyAgent):
         """Towers on one encoding of the observation, which is not the policy's."""
         config, actions = self._config, self._actions
         builder = Builder(self._critic_leaves(), self._rng)
-        x = builder.features(self._backbone, config.cameras)
+        x = builder.features(self._backbone, config.cameras, self._policy._frame)
         if not actions.discrete:
             x = join([x, builder.input(actions.size, "action")])
         shape = (config.hidden_sizes, config.activation, actions.size if actions.discrete else 1)

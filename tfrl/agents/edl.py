@@ -19,17 +19,20 @@ from tfrl.errors import InputError
 from tfrl.learners.quantizer import Quantizer
 from tfrl.networks.builder import Builder
 from tfrl.policies.skills import worker_env
-from tfrl.rewards.goals import name_of
+from tfrl.rewards.goals import distance, name_of
 from tfrl.types import Episode, PolicyState
 
 _STATES = 4096  # That are drawn from the explorer's replay.
+_NEAR = 0.2  # As a share of the mean distance from a centroid to the next.
+_STAYING = 3.0  # Paid for a whole episode that near. It makes a skill hurry, and so go straight.
 
 
 class _Worker(GoalPPO):
     """Its paths hold the goals beside the observation, so the policy does not see them."""
 
     def _goal_size(self) -> int:
-        return self._observations.leaves[1].shape[0]
+        space: Any = self._env.observation_space
+        return space["state"].shape[0]
 
 
 class EDL(WithSkills):
@@ -103,6 +106,16 @@ class EDL(WithSkills):
     def _has_skills(self) -> bool:
         return not np.isnan(self._policy.centroids[0, 0])
 
+    @property
+    def _radius(self) -> float:
+        """An episode that ends this near its centroid succeeds.
+
+        Without that prize, siblings that merely scatter around it would earn the most there is.
+        """
+        centroids = self._policy.centroids
+        gaps = np.sort(np.linalg.norm(centroids[:, None] - centroids, axis=2), axis=1)
+        return _NEAR * float(gaps[:, 1].mean())
+
     def _build(self, bonus: ICM | RND | None) -> None:
         config = self._config
         goal = {"reward": "rivalry", "success_radius": 0.0, "success_ends": False}
@@ -126,7 +139,9 @@ class EDL(WithSkills):
         ]
         moments.add(states)
         found = Quantizer(config, *networks).fit(policy._standard(states), self._rng)
-        policy._codes[...], self.code_use = found.codes, found.shares
+        codes = found.codes - found.codes.mean(axis=0)  # Their offset and scale are arbitrary.
+        policy._codes[...] = codes / (np.linalg.norm(codes, axis=1).mean() or 1.0)
+        self.code_use = found.shares
         policy.centroids[...] = moments.mean + moments.deviation * found.centroids
         return {"codes_used": float(np.count_nonzero(found.shares))}
 
@@ -150,4 +165,7 @@ class EDL(WithSkills):
             goal = {"desired_goal": policy.centroids[path["agent_infos"]["skill"]]}
             for side, view in views.items():
                 views[side] = policy._standardised(view) | goal | {"achieved_goal": view["state"]}
-            self._worker._absorb(path | views, copies)
+            gaps = distance(views["next_observations"]["achieved_goal"], goal["desired_goal"])
+            is_near, is_last = gaps < self._radius, path["terminated"] | path["truncated"]
+            own = {"reached": is_near & is_last, "bonuses": _STAYING * is_near / len(gaps)}
+            self._worker._absorb(path | views | own, copies)

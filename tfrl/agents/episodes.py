@@ -145,7 +145,7 @@ class EpisodePPO(FromEpisodes):
 
     def _build(self) -> None:
         config, builder = self._config, Builder(self._critic_leaves(), self._rng)
-        x = builder.features(self._backbone, config.cameras)
+        x = builder.features(self._backbone, config.cameras, self._policy._frame)
         value = builder.tower(x, "value", config.hidden_sizes, config.activation, 1, 1.0)
         networks = self._policy._network, builder.network([value])
         self._learner = SeparateCriticLearner(config, *networks, self._head)

@@ -75,17 +75,17 @@ class EpisodePPOSettings(AgentSettings):
     clip: float | None = 0.2
     """How far a probability ratio may leave 1 and still be pushed. None turns clipping off."""
     gae_lambda: float = 0.98
-    entropy_weight: float = 0.0125
+    entropy_weight: float = 0.02
+    """It falls with the learning rate."""
+    learning_rate: float = 1.5e-3
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GoalPPOSettings(GoalSettings, EpisodePPOSettings):
+class GoalPPOSettings(EpisodePPOSettings, GoalSettings):
     """Those of `GoalPPO`."""
 
-    hidden_sizes: tuple[int, ...] = EpisodePPOSettings.hidden_sizes
-    """Layer widths of each network."""
-    max_grad_norm: float | None = 0.5
-    """Each network's gradient is scaled down to this length."""
+    discount: float | None = None  # type: ignore[assignment]
+    """Default: 1 under terminal shaping, and otherwise 0.98."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

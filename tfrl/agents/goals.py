@@ -37,6 +37,12 @@ class GoalSeeker(FromEpisodes):
     def _goal_size(self) -> int:
         return goals.goal_size(self._env, type(self).__name__)
 
+    def _new_policy(self, head: str, **options: Any) -> NetworkPolicy:
+        self._goal_size()  # Refuses a task without goals.
+        if goals.has_goals(self._env.observation_space):
+            options["goal_radius"] = self._config.success_radius
+        return super()._new_policy(head, **options)
+
     def _build(self) -> None:
         horizon = (self._env.spec or {}).get("max_episode_steps") or _USUAL_HORIZON
         self._goals = GoalRewards(self._config, self._goal_size(), horizon)

@@ -6,6 +6,7 @@ Importing this does not load TensorFlow.
 import dataclasses
 from typing import ClassVar, Literal
 
+from tfrl import checks
 from tfrl.agents.goal_settings import EpisodePPOSettings
 from tfrl.agents.settings import CriticSettings
 
@@ -44,6 +45,7 @@ class EDLSettings(EpisodePPOSettings):
 
     discount: ClassVar[float] = 1.0  # type: ignore[misc]
 
+    learning_rate: float = 2.5e-3
     skill_n: int = 10
     """The size of the codebook."""
     explore_steps: int = 50_000
@@ -54,4 +56,8 @@ class EDLSettings(EpisodePPOSettings):
     discover_updates: int = 3000
     """Of the VQ-VAE."""
     sibling_epsilon: float | None = 5.0
-    """The better sibling counts only if both end this near. None is always."""
+    """Unless it succeeds, the better sibling counts only if both end this near. None is always."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.integers(2, skill_n=self.skill_n)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import gymnasium as gym
 import numpy as np
 
-from tfrl.envs.spaces import space_name
+from tfrl.envs.spaces import has_bounds, space_name
 from tfrl.errors import InputError, brief
 
 WORDS = 269  # Slots that words are hashed to. No two of BabyAI's words share one.
@@ -30,6 +30,7 @@ class Leaf:
             `grid` is MiniGrid's view, with such codes for each cell; `text` is counts of words.
         axes: for a picture, its height and width axes, and then those that make its channels.
         scale: the factor that brings bytes into [0, 1].
+        middle: for a vector of floats, that of each entry's bounds, or 0 without any.
     """
 
     path: tuple[Any, ...]
@@ -40,6 +41,7 @@ class Leaf:
     start: tuple[int, ...] = ()
     axes: tuple[int, ...] = ()
     scale: float = 1.0
+    middle: tuple[float, ...] = ()
 
     @property
     def name(self) -> str:
@@ -98,7 +100,8 @@ def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:
         axes = _picture_axes(space.shape, is_bytes)
         dtype = np.uint8 if is_bytes else np.float32
         scale = 1 / int(space.high.max()) if is_bytes else 1.0  # type: ignore[union-attr]
-        yield Leaf(path, "picture" if axes else "vector", space.shape, dtype, (), (), axes, scale)
+        kind, middle = "picture" if axes else "vector", () if is_bytes else _middle(space)
+        yield Leaf(path, kind, space.shape, dtype, (), (), axes, scale, middle)  # type: ignore[arg-type]
     elif isinstance(space, spaces.Text) or _is_mission(space):
         yield Leaf(path, "text", (WORDS,), np.uint8)
     else:
@@ -106,6 +109,13 @@ def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:
             f"unsupported observation space {space_name(space)}: wrap the environment so that it "
             "shows a Box, Discrete, MultiDiscrete, MultiBinary or Text, or a Dict or Tuple of them"
         )
+
+
+def _middle(space: Any) -> tuple[float, ...]:
+    if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
+        return ()
+    bounds = np.where(has_bounds(space.low, space.high), [space.low, space.high], 0)
+    return tuple(bounds.mean(axis=0, dtype=float).tolist())
 
 
 def _is_mission(space: gym.Space) -> bool:

@@ -67,14 +67,15 @@ class PolicyGradientLearner(Learner):
         def step(rows: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
             taken, numbers, *seen = (tf.gather(each, rows) for each in (actions, scalars, *obs))
             batch = Sequences._make([taken, *tf.unstack(numbers, axis=-1), seen])
-            return self._step(batch), tf.zeros([])
+            return self._step(batch, rate_share), tf.zeros([])
 
         return self._repeat(step, picks, rate_share)
 
-    def _step(self, batch: Sequences) -> Metrics:
-        return self.descents["policy"].minimize(lambda: self._loss(batch))
+    def _step(self, batch: Sequences, rate_share: tf.Tensor) -> Metrics:
+        weight = self._config.entropy_weight
+        return self.descents["policy"].minimize(lambda: self._loss(batch, weight))
 
-    def _loss(self, batch: Sequences) -> tuple[tf.Tensor, Metrics]:
+    def _loss(self, batch: Sequences, entropy_weight: Any) -> tuple[tf.Tensor, Metrics]:
         config, outputs = self._config, self._unroll(batch)
         batch = tf.nest.map_structure(lambda x: tf.reshape(x, [-1, *x.shape[2:]]), batch)
         mean = functools.partial(_weighted_mean, batch.weights)
@@ -85,7 +86,7 @@ class PolicyGradientLearner(Learner):
             "entropy": mean(entropies),
             "kl": mean(tf.math.expm1(tf.minimum(log_ratios, 20.0)) - log_ratios),
         }
-        total = metrics["policy_loss"] - config.entropy_weight * metrics["entropy"]
+        total = metrics["policy_loss"] - entropy_weight * metrics["entropy"]
         if config.critic:
             metrics["value_loss"] = mean(tf.square(outputs[1][:, 0] - batch.returns))
             total += config.value_weight * metrics["value_loss"]
@@ -117,7 +118,11 @@ class PolicyGradientLearner(Learner):
 
 
 class SeparateCriticLearner(PolicyGradientLearner):
-    """The critic is a network of its own, so it can have inputs after those of the policy."""
+    """The critic is a network of its own, so it can have inputs after those of the policy.
+
+    The weight of the entropy falls with the learning rate, or the policy would go on relying on its
+    noise to hit a small goal, which its mean then misses.
+    """
 
     def __init__(self, config: Any, policy: Network, critic: Network, head: str) -> None:
         super().__init__(config, policy, head)
@@ -134,14 +139,16 @@ class SeparateCriticLearner(PolicyGradientLearner):
         """`[N]`, under the policy that gave `outputs`."""
         return self._log_probs.by_rows(_ROWS_AT_ONCE, outputs, actions)
 
-    def _step(self, batch: Sequences) -> Metrics:
+    def _step(self, batch: Sequences, rate_share: tf.Tensor) -> Metrics:
         def value_loss() -> tuple[tf.Tensor, Metrics]:
             (values,) = self._critic([each[:, 0] for each in batch.obs])
             loss = _weighted_mean(batch.weights, tf.square(values - batch.returns))
             return loss, {"value_loss": loss}
 
         shown = batch._replace(obs=batch.obs[: len(self._network.model.inputs)])
-        return super()._step(shown) | self.descents["critic"].minimize(value_loss)
+        weight = self._config.entropy_weight * rate_share
+        metrics = self.descents["policy"].minimize(lambda: self._loss(shown, weight))
+        return metrics | self.descents["critic"].minimize(value_loss)
 
 
 def _weighted_mean(weights: tf.Tensor, values: tf.Tensor) -> tf.Tensor:

@@ -13,7 +13,7 @@ from tfrl.networks.flat import Network
 from tfrl.networks.packed import Packed
 
 _ROUND = (50, 256)  # Updates in one call, and the states in each.
-_RARE = 0.1  # A code that has less than this part of an even share of the states is placed anew.
+_RARE = 0.6  # A code that has less than this part of an even share of the states is placed anew.
 
 
 class Codebook(NamedTuple):

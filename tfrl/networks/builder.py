@@ -10,6 +10,7 @@ from keras import layers, ops
 
 from tfrl.errors import InputError, brief
 from tfrl.networks.flat import Network
+from tfrl.networks.goal_frame import GoalFrame
 
 _FLOAT = {"dtype": "float32"}  # Whatever the user's global Keras settings are.
 _HIDDEN_GAIN = math.sqrt(2)
@@ -98,9 +99,10 @@ class Builder:
         new = self.dense(join([x, reset * before]), size, "memory_candidate", "tanh", 1.0)
         return before + update * (new - before)
 
-    def features(self, backbone: Any, cameras: int) -> Any:
+    def features(self, backbone: Any, cameras: int, frame: GoalFrame | None = None) -> Any:
         """All leaves as one vector."""
-        pairs = list(zip(self._leaves, self.inputs, strict=False))
+        inputs, *gap = frame(ops, self.inputs) if frame else [self.inputs]
+        pairs = list(zip(self._leaves, inputs, strict=False))
         if (backbone is not None or cameras > 1) and not any(leaf.axes for leaf in self._leaves):
             raise InputError(
                 "a backbone and cameras are for pictures, and the observations hold none: leave "
@@ -122,7 +124,7 @@ class Builder:
             elif leaf.kind == "vector":
                 found.append(_flat(x) if leaf.scale == 1 else _flat(x) * leaf.scale)
         has_grid = any(leaf.kind == "grid" for leaf in self._leaves)
-        return join(found if has_grid else found + texts)
+        return join((found if has_grid else found + texts) + gap)
 
     def own_model(self, model: Any) -> Any:
         """A user's model on the observation: a dict of its leaves if it has keys."""

@@ -19,11 +19,11 @@ def serves(leaves: Sequence[Any]) -> bool:
     return all(leaf.kind in ("vector", "codes") for leaf in leaves)
 
 
-def features(leaves: Sequence[Any], arrays: Sequence[np.ndarray]) -> np.ndarray:
+def features(leaves: Sequence[Any], arrays: Sequence[np.ndarray], frame: Any = None) -> np.ndarray:
     """What `Builder.features` computes."""
     if len(arrays) == 1 and arrays[0].ndim == 2 and leaves[0].dtype is np.float32:
         return arrays[0]
-    found = []
+    (arrays, *gap), found = frame(np, arrays) if frame else [arrays], []
     for leaf, array in zip(leaves, arrays, strict=True):
         rows = array.reshape(len(array), -1)
         if leaf.kind == "codes":
@@ -31,7 +31,7 @@ def features(leaves: Sequence[Any], arrays: Sequence[np.ndarray]) -> np.ndarray:
             found += [codes[:, None] - start == np.arange(n) for codes, n, start in pairs]
         else:
             found.append(rows if leaf.dtype is np.float32 else rows * np.float32(leaf.scale))
-    return np.concatenate(found, axis=1, dtype=np.float32)
+    return np.concatenate(found + gap, axis=1, dtype=np.float32)
 
 
 def tower_names(name: str, hidden: int) -> list[tuple[str, str]]:

@@ -13,6 +13,7 @@ from tfrl.envs.spaces import UnitActions
 from tfrl.errors import InputError
 from tfrl.networks import plain
 from tfrl.networks.builder import Builder, join
+from tfrl.networks.goal_frame import GoalFrame
 from tfrl.networks.packed import Packed
 from tfrl.policies.base import Policy
 from tfrl.policies.heads import HEADS
@@ -26,7 +27,7 @@ class NetworkPolicy(Policy):
 
     The network takes the leaves of an observation and any memory. It gives the head's outputs, then
     a state's value if `critic` is set, then the last hidden layer if `features` is, then the new
-    memory if there is one.
+    memory if there is one. With a `goal_radius`, it reads the leaves through a `GoalFrame`.
 
     With the `greedy` head, `info` holds `q_values`.
     """
@@ -45,6 +46,7 @@ class NetworkPolicy(Policy):
         critic: bool = False,
         memory_size: int = 0,
         features: bool = False,
+        goal_radius: float | None = None,
         seed: int | None = None,
     ) -> None:
         self.quick_init(locals())
@@ -55,9 +57,10 @@ class NetworkPolicy(Policy):
         self._is_greedy = head == "greedy"
         self._observations = ObservationCoder(env.observation_space)
         self._actions = UnitActions(env.action_space)
-        size = self._output_size()
+        size, leaves = self._output_size(), self._observations.leaves
+        self._frame = None if goal_radius is None else GoalFrame(leaves, goal_radius)
 
-        builder = Builder(self._observations.leaves, self.rng)
+        builder = Builder(leaves, self.rng)
         if model is not None:
             outputs = [builder.own_model(model)]
             if tuple(outputs[0].shape[1:]) != (size,) or not model.trainable_variables:
@@ -66,7 +69,7 @@ class NetworkPolicy(Policy):
                     f"action; its output has shape {list(outputs[0].shape[1:])}"
                 )
         else:
-            x = builder.features(backbone, cameras)
+            x = builder.features(backbone, cameras, self._frame)
             memory = [builder.remember(x, memory_size)] if memory_size else []
             x = join([x, *memory])
             gain = 1.0 if self._is_greedy else _SMALL_GAIN
@@ -75,7 +78,6 @@ class NetworkPolicy(Policy):
             value = [builder.tower(x, "value", hidden_sizes, activation, 1, 1.0)] if critic else []
             outputs = [_duel(ops, first) if dueling else first, *value, *[last] * features, *memory]
         self._network = builder.network(outputs)
-        leaves = self._observations.leaves
         self._network.is_mirrored = model is None and not memory_size and plain.serves(leaves)
         self._compiled = Packed(lambda *inputs: self._network(inputs))
 
@@ -102,7 +104,7 @@ class NetworkPolicy(Policy):
         self, leaves: list[np.ndarray], state: PolicyState
     ) -> tuple[np.ndarray, PolicyState]:
         if self._network.is_mirrored:
-            x = plain.features(self._observations.leaves, leaves)
+            x = plain.features(self._observations.leaves, leaves, self._frame)
             x = plain.tower(x, self._network.arrays(), self._layers, self._activation)
             return _duel(np, x) if self._dueling else x, state
         if not self._memory_size:

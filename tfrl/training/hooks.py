@@ -69,9 +69,9 @@ class Evaluations(Hook):
         if not any(row["return"] > result.mean_return for row in self._rows):
             self._best = snapshots.dumps(sampler.policy.policy_snapshot())
         scores = {"return": result.mean_return, "length": statistics.fmean(result.lengths)}
+        self._rows.append({"step": now, **scores})
         if result.success_rate is not None:
             scores["success"] = result.success_rate
-        self._rows.append({"step": now, **scores})
         self._written = False
         return {f"evaluation/{name}": value for name, value in scores.items()}
 

@@ -10,7 +10,8 @@ from tfrl.training.contents import actor_in, policy_in
 from tfrl.training.run_folder import RunFolder, snapshot_at
 from tfrl.training.settings import describe, differences
 
-_MEANINGS = ("activation", "head", "hidden_sizes", "dueling")  # Shapes alone may not show these.
+# Shapes alone may not show these.
+_MEANINGS = ("activation", "head", "hidden_sizes", "dueling", "goal_radius", "normalize_inputs")
 
 
 def take_weights(agent: Any, path: str | os.PathLike[str]) -> None:

@@ -1,0 +1,57 @@
+"""The cells that the skills of EDL and of DIAYN cover, and the figure."""
+
+from typing import Any
+
+import goal_measures as measures
+import runs
+
+import tfrl
+from tfrl import figures
+from tfrl.training import trails
+
+SMALL = "--maze-type square_a --skill-n 10 --steps 500000"
+CASES = {
+    "edl": "",
+    "diayn": "--method diayn",
+    "edl-exploring": "--oracle False",
+    "edl-small": f"{SMALL} --decay-steps 500000",
+    "diayn-small": f"--method diayn {SMALL}",
+}
+DRAWN = {"edl": "EDL", "diayn": "DIAYN"}
+EPISODES = 5  # For each skill.
+
+
+def main() -> None:
+    options = runs.parse(__doc__, list(CASES), [0, 1, 2], "runs/skills")
+    folders = {c: [options.runs / f"{c}-{seed}" for seed in options.seeds] for c in options.cases}
+    with runs.Runs() as pool:
+        jobs = [
+            pool.submit(pool.train, f"skills {CASES[case]}", seed, folder)
+            for case, own in folders.items()
+            for seed, folder in zip(options.seeds, own, strict=True)
+        ]
+        for job in jobs:
+            job.result()
+    columns = "Cells passed | By seed | With drawn actions | By seed | Cells ended in | By seed"
+    print(f"| Command | {columns} |\n" + "| --- " * 7 + "|")
+    shown: dict[str, Any] = {}
+    for case, own in folders.items():
+        counts = []
+        for policy in (tfrl.load(folder / "policy.pkl") for folder in own):
+            env = policy._env.make()
+            best, drawn = (measures.skill_episodes(policy, env, EPISODES, d) for d in (True, False))
+            parts = [(best, slice(None)), (drawn, slice(None)), (best, slice(-1, None))]
+            counts.append([len(measures.visits(*part)) for part in parts])
+            shown.setdefault(case, (trails.walls_of(env), list(map(trails.trail, best))))
+        cells = " | ".join(runs.cells(c, "{:.3g}".format) for c in zip(*counts, strict=True))
+        print(f"| `{f'skills {CASES[case]}'.strip()}` | {cells} |", flush=True)
+    if cases := [case for case in DRAWN if case in shown]:
+        with figures.panels(options.runs / "skills.png", len(cases)) as panels:
+            for axes, case in zip(panels, cases, strict=True):
+                trails.draw_trails(axes, *shown[case])
+                axes.set_title(DRAWN[case])
+        print(f"Wrote {options.runs / 'skills.png'}")
+
+
+if __name__ == "__main__":
+    main()
