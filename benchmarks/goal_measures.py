@@ -23,7 +23,7 @@ def episodes(policy: Any, env: Any, count: int, deterministic: bool = False) -> 
 
 def skill_episodes(policy: Any, env: Any, each: int, deterministic: bool = False) -> list[Episode]:
     """The same for every skill in turn."""
-    skills = map(policy.with_skill, range(len(policy.centroids)))
+    skills = map(policy.with_skill, range(policy.skill_n))
     return [path for skill in skills for path in episodes(skill, env, each, deterministic)]
 
 
@@ -36,6 +36,13 @@ def visits(paths: Sequence[Episode], steps: slice = slice(None)) -> np.ndarray:
     """The count for each cell of a point maze that has any."""
     cells = cell_of(np.concatenate([points(path)[steps] for path in paths]))
     return np.unique(cells, axis=0, return_counts=True)[1]
+
+
+def cells_passed(paths: Sequence[Episode]) -> int:
+    """The cells that the lines of paths run through. A move can pass one without landing in it."""
+    before = np.concatenate([path["observations"]["achieved_goal"] for path in paths])
+    lines = np.linspace(before, np.concatenate([points(path) for path in paths]), 40)
+    return len(np.unique(cell_of(lines.reshape(-1, 2)), axis=0))
 
 
 def entropy(counts: np.ndarray) -> float:

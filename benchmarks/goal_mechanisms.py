@@ -33,28 +33,29 @@ def lived(agent: Any, env: gym.Env, steps: int, seed: int, copies: int) -> list[
 
 
 def shaping(seed: int, on: bool) -> float:
-    """Distance reward against sparse, PPO: success in `corridor_20` after 200,000 steps."""
-    settings = {"reward": "distance" if on else "sparse", "decay_steps": 200_000, "decay_to": 0.2}
-    return success(tfrl.GoalPPO, maze("corridor_20"), 200_000, seed, 20, **settings)
+    """Distance reward against sparse, PPO: share of episodes that end at `corridor_10`'s end."""
+    env = maze("corridor_10")
+    agent = tfrl.GoalPPO(env, reward="distance" if on else "sparse", seed=seed)
+    return np.mean([measures.points(p)[-1, 0] > 9.5 for p in lived(agent, env, 100_000, seed, 20)])
 
 
 def rivalry(seed: int, on: bool) -> float:
-    """Sibling Rivalry against distance, PPO: success in `umaze_5` after 400,000 steps."""
+    """Sibling Rivalry against distance, PPO: success in `umaze_5` after 300,000 steps."""
     reward = "rivalry" if on else "distance"
-    return success(tfrl.GoalPPO, maze("umaze_5"), 400_000, seed, 40, reward=reward)
+    return success(tfrl.GoalPPO, maze("umaze_5"), 300_000, seed, 40, reward=reward)
 
 
 def inclusion(seed: int, on: bool) -> float:
     """The same with a `sibling_epsilon` of 0, against always keeping both siblings."""
     epsilon = 0.0 if on else None
-    return success(tfrl.GoalPPO, maze("umaze_5"), 400_000, seed, 40, sibling_epsilon=epsilon)
+    return success(tfrl.GoalPPO, maze("umaze_5"), 300_000, seed, 40, sibling_epsilon=epsilon)
 
 
 def rivalry_ddpg(seed: int, on: bool) -> float:
-    """Sibling Rivalry against distance, dense, DDPG: success in `umaze_5` after 80,000 steps."""
+    """Sibling Rivalry against distance, dense, DDPG: success in `umaze_3` after 60,000 steps."""
     settings = {"reward": "rivalry" if on else "distance", "shaping": "dense", "discount": 0.9}
     settings |= {"update_every": 80, "noise_sigma": 0.3}
-    return success(tfrl.GoalDDPG, maze("umaze_5"), 80_000, seed, 8, **settings)
+    return success(tfrl.GoalDDPG, maze("umaze_3"), 60_000, seed, 8, **settings)
 
 
 def hindsight(seed: int, on: bool) -> float:
@@ -62,25 +63,26 @@ def hindsight(seed: int, on: bool) -> float:
     return success(tfrl.GoalDDPG, maze("room_5"), 10_000, seed, 1, hindsight_goals=4 * on)
 
 
-def cells_visited(kind: Any, seed: int, on: bool) -> float:
+@functools.cache
+def cells_visited(kind: Any, seed: int) -> float:
     env = maze("square_large")
-    agent = tfrl.GoalPPO(env, reward="sparse", bonus=kind() if on else None, seed=seed)
+    agent = tfrl.GoalPPO(env, reward="sparse", bonus=kind and kind(), seed=seed)
     return len(measures.visits(lived(agent, env, 100_000, seed, 20)))
 
 
 def icm(seed: int, on: bool) -> float:
     """ICM against none, sparse PPO: cells of `square_large` visited in 100,000 steps."""
-    return cells_visited(tfrl.ICM, seed, on)
+    return cells_visited(tfrl.ICM if on else None, seed)
 
 
 def rnd(seed: int, on: bool) -> float:
     """RND against none: the same."""
-    return cells_visited(tfrl.RND, seed, on)
+    return cells_visited(tfrl.RND if on else None, seed)
 
 
 @functools.cache
 def two_levels(kind: str, reward: str, seed: int, on: bool) -> list[Episode]:
-    """Episodes with drawn actions, since a worker that never learned would otherwise stand still."""
+    """Episodes with drawn actions, or a worker that never learned would stand still."""
     env = maze("umaze_3", max_episode_steps=100)
     settings = {"reward": reward, "hi_skip": 5, "a_range": 2, "n_lo_epochs": int(on)}
     agent = trained(getattr(tfrl, kind)(env, seed=seed, **settings), env, 200_000, seed, 20)

@@ -9,13 +9,10 @@ import tfrl
 from tfrl import figures
 from tfrl.training import trails
 
-SMALL = "--maze-type square_a --skill-n 10 --steps 500000"
 CASES = {
     "edl": "",
     "diayn": "--method diayn",
     "edl-exploring": "--oracle False",
-    "edl-small": f"{SMALL} --decay-steps 500000",
-    "diayn-small": f"--method diayn {SMALL}",
 }
 DRAWN = {"edl": "EDL", "diayn": "DIAYN"}
 EPISODES = 5  # For each skill.
@@ -40,8 +37,8 @@ def main() -> None:
         for policy in (tfrl.load(folder / "policy.pkl") for folder in own):
             env = policy._env.make()
             best, drawn = (measures.skill_episodes(policy, env, EPISODES, d) for d in (True, False))
-            parts = [(best, slice(None)), (drawn, slice(None)), (best, slice(-1, None))]
-            counts.append([len(measures.visits(*part)) for part in parts])
+            ends = len(measures.visits(best, slice(-1, None)))
+            counts.append([measures.cells_passed(best), measures.cells_passed(drawn), ends])
             shown.setdefault(case, (trails.walls_of(env), list(map(trails.trail, best))))
         cells = " | ".join(runs.cells(c, "{:.3g}".format) for c in zip(*counts, strict=True))
         print(f"| `{f'skills {CASES[case]}'.strip()}` | {cells} |", flush=True)

@@ -189,14 +189,14 @@ def main(settings: Settings) -> None:
             raise InputError(f"--{min(shaping)} is for tfrl's mazes, rooms and chain: leave it out")
         env = model_free.make(settings.env, **shaping)
     task, given = env.unwrapped, dict[str, Any]()
+    if settings.curiosity and settings.bonus == COUNTS_ONLY:
+        given["bonus"] = None  # Those counts would only have drawn the maps.
     if isinstance(task, Grid):
         settings = dataclasses.replace(settings, bonus=_cell_by_cell(settings.bonus, task))
     if isinstance(task, Grid) and not settings.convolve and settings.backbone is None:
         given["backbone"] = flattening(task)
     if isinstance(task, FourRooms) and isinstance(settings, Options):
         given["options"] = task.door_options()
-    if settings.curiosity and type(settings).bonus == COUNTS_ONLY:
-        given["bonus"] = None  # Those counts would only have drawn the maps.
     script = f"explore-{settings.method}"
     settings = filled(settings, script, settings.env.rpartition(":")[2], {})
     model_free.run(settings, "explore", getattr(tfrl, settings.agent), env, **given)

@@ -1,6 +1,7 @@
 """Skills without a task: Explore, Discover and Learn, DIAYN, and state marginal matching."""
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -78,7 +79,14 @@ def main(settings: Settings) -> None:
     task = settings.maze_type if task == model_free.POINT_MAZE else task.rpartition(":")[2]
     settings = filled(settings, f"skills-{settings.method}", task, {})
     if isinstance(settings, EDL):
-        model_free.run(settings, "skills", tfrl.EDL, env, states=known_states(settings, env))
+        states = known_states(settings, env)
+        if states is None and settings.steps <= settings.explore_steps:
+            warnings.warn(
+                "this run ends before any skill is learned: go on with more --steps than "
+                f"{settings.explore_steps}, or lower --explore-steps",
+                stacklevel=1,
+            )
+        model_free.run(settings, "skills", tfrl.EDL, env, states=states)
     else:
         model_free.run(settings, "skills", tfrl.SkillSAC, env, objective=settings.method)
 

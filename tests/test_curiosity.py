@@ -20,10 +20,6 @@ def mlp(network, *inputs, weights=None):
     return hidden @ w["layer_1/0"] + w["layer_1/1"]
 
 
-def unit(x):
-    return x / np.linalg.norm(x, axis=1, keepdims=True)
-
-
 @pytest.mark.parametrize("discrete", [True, False])
 def test_icm_pays_the_forward_error_and_descends_both_errors(discrete):
     bonus = tfrl.ICM(beta=2, scale=False, **SMALL)
@@ -33,24 +29,26 @@ def test_icm_pays_the_forward_error_and_descends_both_errors(discrete):
         network.weights.assign(rng.normal(0.2, 0.6, network.weights.shape))
     embedding, forward, inverse = learner.networks.values()
     actions, coded = (INDICES, np.eye(3)[INDICES]) if discrete else (VECTORS, VECTORS)
-    target, old = unit(mlp(embedding, NEXT_OBS)), np.float64(embedding.weights.numpy())
+    target, old = mlp(embedding, NEXT_OBS), np.float64(embedding.weights.numpy())
 
     def errors(w):
-        now, after = (unit(mlp(embedding, x, weights=w)) for x in (OBS, NEXT_OBS))
+        now, after = (mlp(embedding, x, weights=w) for x in (OBS, NEXT_OBS))
         guess = mlp(inverse, now, after)
         wrong = -(coded * log_softmax(guess)).sum(1) if discrete else ((guess - coded) ** 2).mean(1)
-        return np.mean((unit(mlp(forward, now, coded)) - target) ** 2, axis=1), wrong
+        return np.mean((mlp(forward, now, coded) - target) ** 2, axis=1), wrong
 
     nudges = 1e-6 * np.eye(len(old))
     slope = [(np.sum(errors(old + d)) - np.sum(errors(old - d))) / 8e-6 for d in nudges]
 
     paid = agent._curiosity.observe(OBS, actions, NEXT_OBS)
-    np.testing.assert_allclose(paid, 2 * errors(old)[0], atol=1e-5)
+    np.testing.assert_allclose(paid, 2 * errors(old)[0], rtol=1e-4)
 
     batch = agent._curiosity._replay.sample((1, 4), rng)[0]
     batch = batch._replace(obs=[OBS[None]], actions=actions[None], next_obs=[NEXT_OBS[None]])
     learner.update(batch, rng)
-    np.testing.assert_allclose(learner.descents["embedding"].gradient.numpy(), slope, atol=1e-4)
+    np.testing.assert_allclose(
+        learner.descents["embedding"].gradient.numpy(), slope, rtol=1e-3, atol=1e-4
+    )
 
 
 def test_rnd_pays_less_for_what_it_has_seen_and_its_target_stands_still():
@@ -95,7 +93,7 @@ OTHERS = ("DQN", "DQNTeam", "DiscreteSAC", "SAC", "NEC", "ModelDQN", "GoalDQN", 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["DDPG", *SETTINGS, *OTHERS])
 def test_it_attaches_to_every_agent_and_is_saved_with_it(name, tmp_path):
-    env = Spaces(actions=BOX if name in ("DDPG", "SAC") else None)
+    env = Spaces(actions=BOX if name in ("DDPG", "SAC") else gym.spaces.Discrete(3, start=-1))
     env = gym.make("tfrl/Routing-v0") if name == "DQNTeam" else env
     kind = tfrl.RND if len(name) % 2 else tfrl.ICM
     curious, flat = (

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from agent_toys import REPLAY, ROUNDS, train
 from goal_toys import handed_to, maze, play, small, walk
+from helpers import same_params
 from test_learners import PLAIN, TAU, check, descended, forward, scrambled
 
 import tfrl
 from tfrl.envs.make import make
+from tfrl.envs.observations import ObservationCoder
 from tfrl.replay.buffer import Batch
 
 
@@ -144,11 +146,64 @@ def test_what_counts_as_success_is_asked_of_the_task(task, radius, ends):
     assert (config.success_radius, config.success_ends) == (radius, ends)
 
 
+class Lattice(gym.Env):
+    """Whole-numbered goals, and Discrete actions."""
+
+    observation_space = gym.spaces.Dict(
+        dict.fromkeys(
+            ("observation", "achieved_goal", "desired_goal"), gym.spaces.MultiDiscrete([3])
+        )
+    )
+    action_space = gym.spaces.Discrete(3)
+
+    def __init__(self, is_hit):
+        self.is_hit = is_hit
+
+    def reset(self, *, seed=None, options=None):
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        at = np.array([action])
+        seen = {"observation": at, "achieved_goal": at, "desired_goal": np.array([2])}
+        return seen, 0.0, action == 2, False, {}
+
+    def compute_reward(self, achieved, desired, info):
+        return float(self.is_hit(np.linalg.norm(achieved - desired))) - 1
+
+
+@pytest.mark.parametrize("is_hit", [lambda gap: gap < 1, lambda gap: gap == 0])
+def test_only_the_goal_itself_counts_on_a_lattice(is_hit):
+    env = Lattice(is_hit)
+    agent = tfrl.HierarchicalPPO(env, reward="sparse", success_ends=True, hi_skip=1, **ROUNDS)
+    taken = handed_to(agent._members["manager"])
+    play(agent, env, 30, learn=False)
+    assert sum(len(path["rewards"]) for path in taken) > len(taken) > 1
+    assert all(path["rewards"].sum() == path["rewards"][-1] == 1 for path in taken)
+
+
+def test_loose_bounds_do_not_move_the_inputs():
+    space = gym.spaces.Box(np.float32([-1, -1, -np.inf]), np.float32([3, 1e4, 0]))
+    assert ObservationCoder(space).leaves[0].middle == (1, 0, 0)
+
+
+def test_another_reward_has_its_own_discount_and_keeps_the_policy():
+    agent = small("GoalDDPG")[0]
+    scrambled(agent)
+    twin = agent.clone(reward="rivalry")
+    assert (agent._config.discount, twin._config.discount) == (0.98, 1)
+    twin._take_networks(agent)
+    assert same_params(twin.policy, agent.policy)
+
+
 def test_what_does_not_fit_is_refused():
     with pytest.raises(ValueError, match="needs a Dict of observation, achieved_goal"):
         tfrl.GoalPPO(gym.make("Pendulum-v1"))
     with pytest.raises(ValueError, match="give success_radius"):
         tfrl.GoalDDPG(make("PointMaze_UMazeDense-v3"))
+    with pytest.raises(ValueError, match="a wrapper changes the goals"):
+        tfrl.GoalPPO(
+            gym.wrappers.TransformObservation(maze(), dict, maze("room_2").observation_space)
+        )
     with pytest.raises(ValueError, match="one of sparse, distance, rivalry"):
         tfrl.GoalPPO(maze(), reward="hindsight")
     with pytest.raises(ValueError, match=r"give tfrl\.ICM\(\) or tfrl\.RND"):

@@ -199,10 +199,27 @@ def test_a_run_that_starts_from_discovered_skills_keeps_them(tmp_path):
     assert same_params(first.policy, second.policy) and list(second._learning()) == ["worker"]
 
 
+def test_a_clone_may_have_another_objective_or_other_states():
+    agent = small("SkillSAC")[0]
+    scrambled(agent._worker)
+    assert same_params(agent.clone(objective="smm").policy, agent.policy)
+
+    states = maze().unwrapped.sample_states(20, seed=0)
+    first = small("EDL", states=states)[0]
+    first.update()
+    assert agent.policy.centroids is None
+    assert first.clone(clip=0.1).code_use.tolist() == first.code_use.tolist()
+    second = first.clone(states=states + 100)
+    second.update()
+    assert second.policy.centroids.min() > 90
+
+
 def test_what_does_not_fit_is_refused():
     with pytest.raises(ValueError, match="SkillSAC cannot serve"):
         tfrl.SkillSAC(corridor())
     with pytest.raises(ValueError, match=r"states must have shape \[N, 2\]"):
         tfrl.EDL(maze(), np.zeros((50, 3)))
+    with pytest.raises(ValueError, match="turn normalize_obs off"):
+        tfrl.EDL(tfrl.NormalizedEnv(gym.make("Pendulum-v1"), normalize_obs=True))
     with pytest.raises(ValueError, match="at least skill_n different rows"):
         tfrl.EDL(maze(), np.zeros((50, 2)))

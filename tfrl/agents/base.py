@@ -61,6 +61,13 @@ class OwnerOfNetworks(Serializable, abc.ABC):
             pairs = (f"{f.name}={f.default!r}" for f in dataclasses.fields(cls._settings_type))
             cls.__doc__ = "\n        ".join([f"{cls.__doc__}\n\n    Settings:", *pairs])
 
+    def _configure(self, settings: Mapping[str, Any], env: Any) -> dict[str, Any]:
+        """Set `_config`. Returns all settings, so that no snapshot depends on a later default."""
+        given = self._settings_type.of(type(self).__name__, settings)
+        given = given.completed(type(self).__name__, env)
+        self._config: Any = given.resolved()
+        return dataclasses.asdict(given)
+
     def set_params(self, values: Mapping[str, Any]) -> None:
         """Assign the weights, and start the targets from them."""
         super().set_params(values)
@@ -105,10 +112,7 @@ class ModelFreeAgent(OwnerOfNetworks):
         seed: int | None = None,
         **settings: Any,
     ) -> None:
-        self._config: Any = self._settings_type.of(type(self).__name__, settings)
-        self._config = self._config.completed(type(self).__name__, env)
-        # All of them, so that a snapshot does not depend on the defaults of a later release.
-        settings, env = dataclasses.asdict(self._config), EnvInfo.of(env)
+        settings, env = self._configure(settings, env), EnvInfo.of(env)
         self._actions = UnitActions(env.action_space)
         require_served(type(self).__name__, self._actions, self._serves)
         self._require_taken(bonus=(bonus, Bonus), replay=(replay, ReplayKind))
@@ -128,7 +132,8 @@ class ModelFreeAgent(OwnerOfNetworks):
             self._observations = self._policy._observations
             self._curiosity = None
             if isinstance(bonus, CURIOSITIES):
-                self._curiosity = Curiosity(bonus, env.observation_space, self._actions, self._rng)
+                actions = getattr(self, "_singles", self._actions)  # Not the options among them.
+                self._curiosity = Curiosity(bonus, env.observation_space, actions, self._rng)
             self._build()
 
     @property
@@ -236,8 +241,9 @@ class ModelFreeAgent(OwnerOfNetworks):
         if isinstance(other, NetworkPolicy):
             networks["policy"].load(other._network)
         else:
-            for name, network in networks.items():
-                network.load(other._learner.networks[name])
+            for name in filter(other._learner.networks.__contains__, networks):
+                if name == "policy" or self._critic_leaves() == other._critic_leaves():
+                    networks[name].load(other._learner.networks[name])
             for name in (self._learner.descents.keys() & other._learner.descents) - networks.keys():
                 self._learner.descents[name].weights.assign(other._learner.descents[name].weights)
         self._copy_to_targets()

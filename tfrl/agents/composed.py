@@ -63,6 +63,8 @@ class Crew(OwnerOfNetworks):
         policy = other.policy if isinstance(other, Crew) else other
         if policy._members.keys() != self._policy._members.keys():
             raise InputError(f"it has the members {list(policy._members)}")
+        for name, member in policy._members.items():
+            self._policy._members[name]._env.require_same_spaces(member._env, f"this {name}", "its")
         for name in policy._members:
             self._members[name]._take_networks(other._members[name])
         assign(self._policy._own_params(), policy._own_params())
@@ -94,8 +96,9 @@ class Composed(Crew):
         **settings: Any,
     ) -> None:
         name = type(self).__name__
-        self._config: Any = self._settings_type.of(name, settings).completed(name, env)
-        settings, env = dataclasses.asdict(self._config), EnvInfo.of(env)
+        for unknown in settings.keys() & {"backbone", "model", "replay"}:
+            raise InputError(f"{name} takes no {unknown}: leave it out")
+        settings, env = self._configure(settings, env), EnvInfo.of(env)
         require_served(name, UnitActions(env.action_space), self._serves)
         if bonus is not None and not isinstance(bonus, CURIOSITIES):
             raise InputError(f"{name} cannot take bonus={bonus!r}: give tfrl.ICM() or tfrl.RND()")

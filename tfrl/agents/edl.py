@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +13,7 @@ from tfrl.agents.goals import GoalPPO
 from tfrl.agents.parts import ICM, RND
 from tfrl.agents.skill_settings import EDLSettings
 from tfrl.agents.skills import SkillSAC, WithSkills
+from tfrl.envs import goals
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.observations import vectors
 from tfrl.errors import InputError
@@ -44,9 +45,6 @@ class EDL(WithSkills):
     Args:
         states: `[N, S]` that cover the space, in place of exploring.
         bonus: an `ICM` or an `RND`, for the explorer.
-
-    Attributes:
-        code_use: each skill's share of the states, once they are sorted.
     """
 
     _settings_type = EDLSettings
@@ -64,6 +62,7 @@ class EDL(WithSkills):
         **settings: Any,
     ) -> None:
         env, settings = EnvInfo.of(env), dataclasses.asdict(EDLSettings.of("EDL", settings))
+        goals.require_steady(env)
         if states is not None:
             space: Any = worker_env(env, 1).observation_space
             states = checks.batch("states", states, space["state"].shape).copy()
@@ -74,6 +73,11 @@ class EDL(WithSkills):
         self.quick_init(locals())
         self._states = states
         super().__init__(env, bonus=bonus, seed=seed, **settings)
+
+    @property
+    def code_use(self) -> np.ndarray:
+        """Each skill's share of the states, or zeros until they are sorted."""
+        return self._policy._code_use.copy()
 
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
@@ -95,16 +99,23 @@ class EDL(WithSkills):
             states = self._members["explorer"]._visited(_STATES)
         return self._discover(states) if len(states) else {}
 
+    def clone(self, **overrides: Any) -> Self:
+        """With other `states`, it discovers its skills anew."""
+        twin = super().clone(**overrides)
+        if "states" in overrides:
+            twin._policy._code_use[...] = twin._policy._moments.count[...] = 0
+        return twin
+
     def get_state(self) -> dict[str, Any]:
-        return super().get_state() | {"first": dict(self._first), "use": self.code_use.copy()}
+        return super().get_state() | {"first": dict(self._first)}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
-        self._first, self.code_use = dict(state["first"]), state["use"].copy()
+        self._first = dict(state["first"])
 
     @property
     def _has_skills(self) -> bool:
-        return not np.isnan(self._policy.centroids[0, 0])
+        return bool(self._policy._code_use.any())
 
     @property
     def _radius(self) -> float:
@@ -112,7 +123,7 @@ class EDL(WithSkills):
 
         Without that prize, siblings that merely scatter around it would earn the most there is.
         """
-        centroids = self._policy.centroids
+        centroids = self._policy._centroids
         gaps = np.sort(np.linalg.norm(centroids[:, None] - centroids, axis=2), axis=1)
         return _NEAR * float(gaps[:, 1].mean())
 
@@ -121,10 +132,12 @@ class EDL(WithSkills):
         goal = {"reward": "rivalry", "success_radius": 0.0, "success_ends": False}
         self._join(self._member(_Worker, worker_env(self._env, config.code_size), **goal), True)
         if self._states is None:
-            own = {"objective": "smm", "skill_n": config.skill_n, "normalize_inputs": True}
+            own = {
+                name: getattr(config, name) for name in ("skill_n", "hidden_sizes", "activation")
+            }
+            own |= {"objective": "smm", "normalize_inputs": True}
             self._members["explorer"] = SkillSAC(self._env, bonus=bonus, seed=self._seed(), **own)
         self._first = {}
-        self.code_use = np.zeros(config.skill_n)
 
     def _learning(self) -> dict[Any, Any]:
         stage = "worker" if self._has_skills else "explorer"
@@ -141,8 +154,8 @@ class EDL(WithSkills):
         found = Quantizer(config, *networks).fit(policy._standard(states), self._rng)
         codes = found.codes - found.codes.mean(axis=0)  # Their offset and scale are arbitrary.
         policy._codes[...] = codes / (np.linalg.norm(codes, axis=1).mean() or 1.0)
-        self.code_use = found.shares
-        policy.centroids[...] = moments.mean + moments.deviation * found.centroids
+        policy._code_use[...] = found.shares
+        policy._centroids[...] = moments.mean + moments.deviation * found.centroids
         return {"codes_used": float(np.count_nonzero(found.shares))}
 
     def _as_siblings(self, obs: Any, state: PolicyState) -> PolicyState:
@@ -162,7 +175,7 @@ class EDL(WithSkills):
             self._members["explorer"]._absorb(path, copies)
         elif self._has_skills and noted(path, "learning", self)[0]:
             views, policy = self._views(path), self._policy
-            goal = {"desired_goal": policy.centroids[path["agent_infos"]["skill"]]}
+            goal = {"desired_goal": policy._centroids[path["agent_infos"]["skill"]]}
             for side, view in views.items():
                 views[side] = policy._standardised(view) | goal | {"achieved_goal": view["state"]}
             gaps = distance(views["next_observations"]["achieved_goal"], goal["desired_goal"])

@@ -42,13 +42,15 @@ class GoalSettings(AgentSettings):
                 "discount out, or choose dense or dense_diff shaping"
             )
 
+    def resolved(self) -> Self:
+        usual = 1.0 if self.pays_at_the_end else _USUAL_DISCOUNT
+        return dataclasses.replace(self, discount=usual) if self.discount is None else self
+
     def completed(self, owner: str, env: Any) -> Self:
         from tfrl.envs import goals
         from tfrl.envs.info import EnvInfo
 
         found: dict[str, Any] = {}
-        if self.discount is None:
-            found["discount"] = 1.0 if self.pays_at_the_end else _USUAL_DISCOUNT
         if names := [n for n in ("success_radius", "success_ends") if getattr(self, n) is None]:
             size = goals.goal_size(EnvInfo.of(env), owner)
             with contextlib.ExitStack() as stack:

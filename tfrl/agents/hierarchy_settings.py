@@ -8,6 +8,7 @@ from typing import Literal
 
 from tfrl.agents.goal_settings import GoalDDPGSettings, GoalPPOSettings, GoalSettings
 from tfrl.agents.settings import DQNSettings
+from tfrl.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,6 +74,11 @@ class HDQNSettings(_TwoDQNs):
     """With several, one acts in each episode, and the policy follows their mean values."""
     hindsight_goals: int = 4
     """Copies of each of the controller's steps, aimed at states that came later."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.meta_controllers > 1 and self.n_step > 1:
+            raise InputError("several meta_controllers get single commands: leave n_step at 1")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -121,7 +121,7 @@ class _Curiosity:
     hidden_sizes: tuple[int, ...] = (64, 64)
     embedding_size: int = 16
     learning_rate: float = 1e-3
-    update_every: int = 64
+    update_every: int = 16
     """Steps for each update of its networks."""
 
     def __post_init__(self) -> None:

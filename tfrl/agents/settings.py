@@ -69,6 +69,10 @@ class AgentSettings:
         """With those filled in whose defaults depend on the environment."""
         return self
 
+    def resolved(self) -> Self:
+        """With those filled in whose defaults depend on other settings."""
+        return self
+
     @classmethod
     def names(cls) -> set[str]:
         """The fields that an agent takes. A script's settings derive from these, and have more."""

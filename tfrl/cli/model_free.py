@@ -71,6 +71,8 @@ def run(
         if name in names and not (value is None and name in optional)
     }
     own |= given
+    if not settings.curiosity and settings.curiosity_beta != ICM.beta:
+        raise InputError("--curiosity-beta is the size of a bonus: give --curiosity too")
     if settings.curiosity:
         if own.get("bonus") is not None:
             raise InputError("this method has a bonus already: leave --curiosity out")

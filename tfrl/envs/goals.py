@@ -11,7 +11,7 @@ from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import space_name
 from tfrl.errors import InputError, brief
 
-_FAR = 1e4
+_TINY, _FAR = 1e-7, 1e4
 
 
 def has_goals(space: Any) -> bool:
@@ -29,9 +29,14 @@ def goal_size(env: EnvInfo, owner: str) -> int:
             f"{owner} needs a Dict of observation, achieved_goal and desired_goal, whose goals are "
             f"vectors of one size, got {space_name(space)}: try tfrl/PointMaze-v0, or use PPO"
         )
+    require_steady(env)
+    return space["desired_goal"].shape[0]
+
+
+def require_steady(env: EnvInfo) -> None:
+    """Refuse observations whose units drift."""
     if raw.hides_observations(env):
         raise InputError("goals are compared in their own units: turn normalize_obs off")
-    return space["desired_goal"].shape[0]
 
 
 def success_radius(env: gym.Env, size: int) -> float:
@@ -40,18 +45,23 @@ def success_radius(env: gym.Env, size: int) -> float:
     def paid(distance: float, direction: np.ndarray) -> float:
         return float(_asked(env, "compute_reward", distance * direction, "success_radius"))
 
+    spaces: Any = env.observation_space, env.unwrapped.observation_space
+    if not has_goals(spaces[1]) or spaces[0]["desired_goal"] != spaces[1]["desired_goal"]:
+        raise InputError("a wrapper changes the goals: give success_radius, in their new units")
     axis, diagonal = np.eye(size)[0], -np.ones(size) / math.sqrt(size)
     near, far, hit, missed = 0.0, _FAR, paid(0.0, axis), paid(_FAR, axis)
     for _ in range(60):
         middle = (near + far) / 2
         near, far = (middle, far) if paid(middle, axis) == hit else (near, middle)
-    checked = [paid(share * far, each) for share in (0.99, 1.01) for each in (axis, diagonal)]
+    near = float(f"{near:.6g}") if near > _TINY else 0.0  # Only the goal itself counts.
+    limits = 0.99 * near, 1.01 * near + _TINY
+    checked = [paid(distance, each) for distance in limits for each in (axis, diagonal)]
     if hit <= missed or checked != [hit, hit, missed, missed]:
         raise InputError(
             "the environment's compute_reward does not just pay for coming within some distance "
             "of the goal: give success_radius"
         )
-    return float(f"{near:.6g}") if near > 1e-9 else 0.0
+    return near if paid(near, axis) == hit else near * (1 - 1e-6)  # The limit itself may miss.
 
 
 def success_ends(env: gym.Env, size: int) -> bool:

@@ -11,12 +11,13 @@ from typing import Any, Literal
 import gymnasium as gym
 import numpy as np
 
-from tfrl.envs.spaces import has_bounds, space_name
+from tfrl.envs.spaces import space_name
 from tfrl.errors import InputError, brief
 
 WORDS = 269  # Slots that words are hashed to. No two of BabyAI's words share one.
 _CELL_CODES = (11, 6, 3)  # The objects, colours and states of MiniGrid.
 _SMALLEST_PICTURE = 5
+_LOOSE_BOUND = 110  # Larger bounds are seldom near the values that occur.
 _MOST_CHANNELS = 16  # In a picture whose channels come first.
 
 
@@ -30,7 +31,7 @@ class Leaf:
             `grid` is MiniGrid's view, with such codes for each cell; `text` is counts of words.
         axes: for a picture, its height and width axes, and then those that make its channels.
         scale: the factor that brings bytes into [0, 1].
-        middle: for a vector of floats, that of each entry's bounds, or 0 without any.
+        middle: for a vector of floats, that of each entry's bounds, or 0 if they are loose.
     """
 
     path: tuple[Any, ...]
@@ -114,7 +115,8 @@ def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:
 def _middle(space: Any) -> tuple[float, ...]:
     if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
         return ()
-    bounds = np.where(has_bounds(space.low, space.high), [space.low, space.high], 0)
+    is_tight = np.abs([space.low, space.high], dtype=float).max(axis=0) <= _LOOSE_BOUND
+    bounds = np.where(is_tight, [space.low, space.high], 0)
     return tuple(bounds.mean(axis=0, dtype=float).tolist())
 
 

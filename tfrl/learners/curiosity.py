@@ -47,6 +47,9 @@ class CuriosityLearner(ReplayLearner):
 class ICMLearner(CuriosityLearner):
     """Pathak et al. 2017.
 
+    Embeddings keep their length. Scaled to 1, they change less the farther a state lies from the
+    origin, and the bonus then draws an agent back there.
+
     Args:
         forward: from an embedding and an action to the next embedding.
         inverse: from two embeddings to the action, or to logits if it is discrete.
@@ -59,14 +62,14 @@ class ICMLearner(CuriosityLearner):
             self.descents[name] = Descent(network.weights, config.learning_rate, config)
 
     def _terms(self, obs: Any, actions: tf.Tensor, next_obs: Any) -> Metrics:
-        now, after = (_unit(self._embedding(each)[0]) for each in (obs, next_obs))
+        now, after = (self._embedding(each)[0] for each in (obs, next_obs))
         (guess,) = self.networks["inverse"]([now, after])
         if actions.dtype.is_integer:
             actions = tf.one_hot(actions, guess.shape[1])
             inverse = -tf.reduce_sum(actions * tf.nn.log_softmax(guess), axis=1)
         else:
             inverse = tf.reduce_mean(tf.square(guess - actions), axis=1)
-        predicted = _unit(self.networks["forward"]([now, actions])[0])
+        (predicted,) = self.networks["forward"]([now, actions])
         error = tf.reduce_mean(tf.square(predicted - tf.stop_gradient(after)), axis=1)
         return {"loss": inverse + error, "error": error}
 
@@ -82,7 +85,3 @@ class RNDLearner(CuriosityLearner):
         gaps = self._embedding(next_obs)[0] - self.targets["embedding"](next_obs)[0]
         error = tf.reduce_mean(tf.square(gaps), axis=1)
         return {"loss": error, "error": error}
-
-
-def _unit(vectors: tf.Tensor) -> tf.Tensor:
-    return vectors * tf.math.rsqrt(tf.reduce_sum(tf.square(vectors), 1, keepdims=True) + 1e-8)

@@ -63,6 +63,10 @@ class Offset(Link):
 
     @property
     def worker_space(self) -> gym.Space:
+        spaces = dict(self._observations.items())
+        if spaces["desired_goal"].dtype.kind != "f":  # A subgoal may lie between whole numbers.
+            anywhere = gym.spaces.Box(-np.inf, np.inf, self._choices.shape)
+            return gym.spaces.Dict(spaces | {"desired_goal": anywhere})
         return self._observations
 
     def command(self, obs: Any, choices: np.ndarray) -> np.ndarray:

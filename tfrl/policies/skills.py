@@ -39,9 +39,6 @@ class SkillPolicy(Policy):
     """Draws a skill for each episode, and gives its number in the info as `skill`.
 
     Its network sees the skill's code and the state, which for a task with goals is `observation`.
-
-    Attributes:
-        centroids: `[skill_n, S]` states that the skills of `EDL` head for; otherwise NaN.
     """
 
     def __init__(
@@ -57,13 +54,19 @@ class SkillPolicy(Policy):
         self._env, self._members, self._normalizes = env, members, normalize_inputs
         code, self._state_leaf = members["worker"]._observations.leaves
         self._codes = np.eye(skill_n, *code.shape, dtype=np.float32)
-        self.centroids = np.full((skill_n, *self._state_leaf.shape), np.nan, np.float32)
+        self._centroids = np.zeros((skill_n, *self._state_leaf.shape), np.float32)
+        self.skill_n, self._code_use = skill_n, np.zeros(skill_n)
         self._moments = Moments(self._state_leaf.shape)
         self._blend: np.ndarray | None = None
 
+    @property
+    def centroids(self) -> np.ndarray | None:
+        """`[skill_n, S]` states that the skills head for, once `EDL` has discovered them."""
+        return self._centroids.copy() if self._code_use.any() else None
+
     def with_skill(self, skill: Any) -> Self:
         """A copy that always plays one skill, given by its number or as a weight for each skill."""
-        count = len(self._codes)
+        count = self.skill_n
         if isinstance(skill, numbers.Integral) and skill in range(count):
             skill = np.eye(count)[int(skill)]
         if np.shape(skill) != (count,):
@@ -87,7 +90,7 @@ class SkillPolicy(Policy):
         return actions, state, {"skill": state["skill"]}
 
     def get_params(self) -> dict[str, Any]:
-        own = {"codes": self._codes, "centroids": self.centroids}
+        own = {"codes": self._codes, "centroids": self._centroids, "code_use": self._code_use}
         return super().get_params() | own | self._moments.params
 
     def get_state(self) -> dict[str, Any]:
@@ -103,7 +106,7 @@ class SkillPolicy(Policy):
         if self._blend is not None:
             skills[:] = self._blend.argmax()
         elif count := np.count_nonzero(skills < 0):
-            skills[skills < 0] = self.rng.integers(len(self._codes), size=count)
+            skills[skills < 0] = self.rng.integers(self.skill_n, size=count)
         return state | {"skill": skills}
 
     def _view(self, obs: Any, skills: np.ndarray) -> dict[str, np.ndarray]:
