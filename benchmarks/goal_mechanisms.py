@@ -160,7 +160,7 @@ def snn_skills(seed: int, on: bool) -> float:
     policy = snn(seed, on)[0]
     env, skills = policy._env.make(), np.arange(400) % 4
     env.reset(seed=seed)
-    ends = [measures.followed(policy, env, z, env.unwrapped.start, 50)[-1] for z in skills]
+    ends = [measures.followed(policy, env, int(z), env.unwrapped.start, 50)[-1] for z in skills]
     return measures.mutual_information(skills, ends)
 
 

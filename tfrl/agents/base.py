@@ -99,6 +99,7 @@ class ModelFreeAgent(OwnerOfNetworks):
     _serves: ClassVar[tuple[str, ...]]
     _takes: ClassVar[tuple[type, ...]] = CURIOSITIES  # The classes of its `bonus` and `replay`.
     _default_bonus: ClassVar[CountBonus | None] = None
+    _hidden_size = 0  # The width of an input that only its critic has.
     _learner: Learner
 
     def __init__(
@@ -203,8 +204,8 @@ class ModelFreeAgent(OwnerOfNetworks):
         raise NotImplementedError
 
     def _critic_leaves(self) -> list[Leaf]:
-        """Those of the policy, and after them any that only learning needs."""
-        return self._observations.leaves
+        hidden = Leaf(("hidden ",), "vector", (self._hidden_size,), np.float32)
+        return [*self._observations.leaves, *[hidden] * bool(self._hidden_size)]
 
     def _new_policy(self, head: str, **options: Any) -> NetworkPolicy:
         if "model" not in options:
@@ -242,7 +243,7 @@ class ModelFreeAgent(OwnerOfNetworks):
             networks["policy"].load(other._network)
         else:
             for name in filter(other._learner.networks.__contains__, networks):
-                if name == "policy" or self._critic_leaves() == other._critic_leaves():
+                if name == "policy" or self._hidden_size == other._hidden_size:
                     networks[name].load(other._learner.networks[name])
             for name in (self._learner.descents.keys() & other._learner.descents) - networks.keys():
                 self._learner.descents[name].weights.assign(other._learner.descents[name].weights)

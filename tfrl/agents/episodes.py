@@ -12,7 +12,6 @@ from tfrl import trees
 from tfrl.agents.base import ModelFreeAgent
 from tfrl.agents.off_policy import OffPolicyAgent
 from tfrl.agents.parts import CURIOSITIES
-from tfrl.envs.observations import Leaf
 from tfrl.errors import InputError
 from tfrl.learners.ppo import SeparateCriticLearner, Sequences
 from tfrl.losses import returns
@@ -41,9 +40,6 @@ class FromEpisodes(ModelFreeAgent):
     Its `hidden` and `next_hidden` are further inputs of the critic, `_hidden_size` wide.
     """
 
-    _takes: ClassVar[tuple[type, ...]] = CURIOSITIES
-    _hidden_size = 0
-
     def _observe(self, step: Step, rewards: np.ndarray) -> None:
         for path in step.paths:
             self._absorb({name: path[name] for name in COLUMNS}, len(rewards))
@@ -67,14 +63,11 @@ class FromEpisodes(ModelFreeAgent):
     def _take(self, path: Episode, obs: Any, rewards: np.ndarray, next_obs: Any) -> None:
         """Keep a path, whose observations are given as the critic's leaves."""
 
-    def _critic_leaves(self) -> list[Leaf]:
-        hidden = Leaf(("hidden ",), "vector", (self._hidden_size,), np.float32)
-        return [*self._observations.leaves, *[hidden] * bool(self._hidden_size)]
-
 
 class EpisodeReplay(FromEpisodes, OffPolicyAgent):
     """The off-policy kind. A step with `spans` of k is discounted k times."""
 
+    _takes: ClassVar[tuple[type, ...]] = CURIOSITIES
     _needs_windows = True
     _replay: WindowReplay
 
