@@ -44,7 +44,8 @@ exploration: $(VENV)/.installed-video
 	$(BIN)/python benchmarks/episodic.py
 
 goals: $(VENV)/.installed-robotics
-	$(BIN)/python benchmarks/goals.py
+	$(BIN)/python benchmarks/goals.py --cases rivalry distance
+	$(BIN)/python benchmarks/goals.py --cases robotics robotics-plain --seeds 0 1 2
 	$(BIN)/python benchmarks/hdqn.py
 	$(BIN)/python benchmarks/skills.py
 	$(BIN)/python benchmarks/goal_mechanisms.py
