@@ -45,7 +45,7 @@ exploration: $(VENV)/.installed-video
 
 goals: $(VENV)/.installed-robotics
 	$(BIN)/python benchmarks/goals.py --cases rivalry distance
-	$(BIN)/python benchmarks/goals.py --cases robotics robotics-plain --seeds 0 1 2
+	$(BIN)/python benchmarks/goals.py --cases robotics --seeds 0 1 2
 	$(BIN)/python benchmarks/hdqn.py
 	$(BIN)/python benchmarks/skills.py
 	$(BIN)/python benchmarks/goal_mechanisms.py

@@ -16,7 +16,6 @@ CASES = {
     "rivalry": "",
     "distance": "--reward distance",
     "robotics": ROBOTICS,
-    "robotics-plain": f"{ROBOTICS} --hindsight-goals 0",
 }
 DRAWN = {"rivalry": "Sibling Rivalry", "distance": "distance reward"}
 

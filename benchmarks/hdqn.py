@@ -11,11 +11,17 @@ from exploration import table
 import tfrl
 
 ROOMS = "--env tfrl/SlipperyFourRooms-v0 --steps 200000"
+# A manager that explores for longer shows the controller the whole grid.
+THOROUGH = (
+    "--epsilon-steps 300000 --buffer-size 1000000 --batch-size 128 --decay-steps 200000 "
+    "--learning-rate-lo 0.003"
+)
 CASES = {
     "corridor": "hdqn",
     "corridor-five": "hdqn --meta-controllers 5",
     "corridor-flat": "dqn --env tfrl/Corridor-v0 --n-envs 8",
     "rooms": f"hdqn {ROOMS}",
+    "rooms-thorough": f"hdqn {ROOMS} {THOROUGH}",
     "rooms-flat": f"dqn {ROOMS} --n-envs 8",
 }
 NEAR, STEPS = 5, 30
@@ -54,9 +60,9 @@ def main() -> None:
             lately = [log["return"][log["step"] > 0.8 * log["step"][-1]].mean() for log in logs]
             cells = " | ".join(runs.cells(each, "{:.3f}".format) for each in (scores, lately))
             print(f"| `{CASES[case]}` | {cells} |", flush=True)
-    if "rooms" in folders:
-        shares = [subgoals_reached(tfrl.load(each / "policy.pkl")) for each in folders["rooms"]]
-        print(f"Nearby subgoals reached: {runs.cells(shares, '{:.1%}'.format)}")
+    for case in filter(folders.__contains__, ("rooms", "rooms-thorough")):
+        shares = [subgoals_reached(tfrl.load(each / "policy.pkl")) for each in folders[case]]
+        print(f"Nearby subgoals reached in {case}: {runs.cells(shares, '{:.1%}'.format)}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from tfrl.training import trails
 CASES = {
     "edl": "",
     "diayn": "--method diayn",
-    "edl-exploring": "--oracle False",
 }
 DRAWN = {"edl": "EDL", "diayn": "DIAYN"}
 EPISODES = 5  # For each skill.
