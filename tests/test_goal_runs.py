@@ -77,10 +77,10 @@ def test_weights_pass_to_a_new_run_and_to_a_clone(name, tmp_path):
     agent, env = small(name)
     train(agent, env, 30, tmp_path)
     assert same_params(agent.clone(learning_rate=0.5), agent)
-    for source, has_critics in [(tmp_path, True), (tmp_path / "policy.pkl", False)]:
+    for source, is_whole in [(tmp_path, True), (tmp_path / "policy.pkl", name == "HDQN")]:
         fresh = small(name, seed=1)[0]
         train(fresh, env, 1, start_from=source)
-        assert same_params(fresh.policy, agent.policy) and same_params(fresh, agent) == has_critics
+        assert same_params(fresh.policy, agent.policy) and same_params(fresh, agent) == is_whole
 
 
 def test_a_trail_holds_the_achieved_goals_or_the_cells_and_any_skill():

@@ -64,6 +64,8 @@ def train_as(
 def command() -> Iterator[None]:
     """Run a command. Bad input exits with status 2, and Ctrl-C with 130."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # On some CPUs TensorFlow turns oneDNN on, and says so whatever the log level is.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if "" not in sys.path:
         sys.path.append("")  # So that --env module:Id finds a module in the current folder.
