@@ -8,6 +8,9 @@ import numpy as np
 Episode = dict[str, Any]
 """One path: arrays, or dicts of arrays, whose first axis is time."""
 
+SIDES = ("observations", "next_observations")
+"""The columns of a path that hold observations."""
+
 PolicyState = dict[str, np.ndarray]
 """What a policy remembers within an episode: arrays with one row for each environment."""
 

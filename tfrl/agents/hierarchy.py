@@ -12,9 +12,7 @@ from tfrl.agents.parts import ICM, RND
 from tfrl.envs.info import EnvInfo
 from tfrl.policies.hierarchy import HierarchyPolicy
 from tfrl.policies.links import LINKS
-from tfrl.types import Episode, PolicyState
-
-_SIDES = ("observations", "next_observations")
+from tfrl.types import SIDES, Episode, PolicyState
 
 
 class Hierarchy(Composed):
@@ -100,7 +98,7 @@ class Hierarchy(Composed):
     def _as_worked(self, path: Episode) -> Episode:
         """The path as the worker saw it. A segment's last step leads to the same command."""
         link, notes = self._policy._link, path["agent_infos"]
-        views = {side: link.view(path[side], notes[link.name]) for side in _SIDES}
+        views = {side: link.view(path[side], notes[link.name]) for side in SIDES}
         return path | views | {"agent_infos": notes["worker"]}
 
     def _worker_rewards(self, path: Episode) -> Episode:

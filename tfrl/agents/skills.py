@@ -15,7 +15,7 @@ from tfrl.networks.builder import Builder
 from tfrl.policies.network import NetworkPolicy
 from tfrl.policies.skills import SkillPolicy, worker_env
 from tfrl.replay.buffer import Batch
-from tfrl.types import Episode, PolicyState
+from tfrl.types import SIDES, Episode, PolicyState
 
 
 class _Worker(EpisodeReplay, ActorCritic):
@@ -65,8 +65,8 @@ class WithSkills(Composed):
 
     def _views(self, path: Episode) -> Episode:
         """The two observation columns, as codes and raw states."""
-        sides, skills = ("observations", "next_observations"), noted(path, "skill", self)
-        return {side: self._policy._view(path[side], skills) for side in sides}
+        skills = noted(path, "skill", self)
+        return {side: self._policy._view(path[side], skills) for side in SIDES}
 
 
 class SkillSAC(WithSkills):

@@ -35,14 +35,10 @@ class _ActorCritic(ReplayLearner):
         """The actor's `[B]` `loss`, and anything else to log."""
 
     def _taken_values(self, batch: Batch) -> list[tf.Tensor]:
-        return _judge(self._critic, batch.obs, batch.actions, True)
+        return judge(self._critic, batch.obs, batch.actions, True)
 
     def _critic_terms(self, batch: Batch, *noise: tf.Tensor) -> Metrics:
-        target = (batch.rewards, batch.discounts, self._next_values(batch, *noise))
-        taken = self._taken_values(batch)
-        errors = [value.td_errors(q, *target) for q in taken]
-        terms = {"loss": batch.weights * tf.square(errors), "q": taken, "error": tf.abs(errors)}
-        return {name: tf.reduce_mean(towers, axis=0) for name, towers in terms.items()}
+        return critic_terms(batch, self._next_values(batch, *noise), self._taken_values(batch))
 
     def _step(self, batch: Batch, *noise: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
         critic = self._descend("critic", self._critic_terms, batch, *noise)
@@ -52,7 +48,15 @@ class _ActorCritic(ReplayLearner):
         return {name: tf.reduce_mean(x) for name, x in (terms | policy).items()}, critic["error"]
 
 
-def _judge(critic: Network, obs: Any, actions: tf.Tensor, training: bool = False) -> list[Any]:
+def critic_terms(batch: Batch, next_values: tf.Tensor, taken: list[tf.Tensor]) -> Metrics:
+    """The `[B]` loss, value and error, as means over the towers that gave `taken`."""
+    errors = [value.td_errors(q, batch.rewards, batch.discounts, next_values) for q in taken]
+    terms = {"loss": batch.weights * tf.square(errors), "q": taken, "error": tf.abs(errors)}
+    return {name: tf.reduce_mean(towers, axis=0) for name, towers in terms.items()}
+
+
+def judge(critic: Network, obs: Any, actions: tf.Tensor, training: bool = False) -> list[Any]:
+    """Each tower's `[B]` values."""
     return [output[:, 0] for output in critic([*obs, actions], training)]
 
 
@@ -78,12 +82,12 @@ class DDPGLearner(_ActorCritic):
 
     def _next_values(self, batch: Batch, *noise: tf.Tensor) -> tf.Tensor:
         actions = tf.tanh(self.targets["policy"](batch.next_obs[: self._shown])[0])
-        values = _judge(self.targets["critic"], batch.next_obs, actions)[0]
+        values = judge(self.targets["critic"], batch.next_obs, actions)[0]
         return values if self._range is None else tf.clip_by_value(values, *self._range)
 
     def _policy_terms(self, batch: Batch, *noise: tf.Tensor) -> Metrics:
         actions = tf.tanh(self._actor(batch.obs[: self._shown], True)[0])
-        loss = -_judge(self._critic, batch.obs, actions)[0]
+        loss = -judge(self._critic, batch.obs, actions)[0]
         if self._penalty:
             loss += self._penalty * tf.reduce_mean(tf.square(actions), axis=1)
         return {"loss": loss}
@@ -130,7 +134,7 @@ class SACLearner(_Soft):
 
     def _soft_values(self, critic: Network, obs: Any, noise: tf.Tensor, training: bool) -> Any:
         actions, log_probs = policy_losses.squashed_sample(self._actor(obs, training)[0], noise)
-        lowest = tf.minimum(*_judge(critic, obs, actions))
+        lowest = tf.minimum(*judge(critic, obs, actions))
         return lowest - self._temperature() * log_probs, log_probs
 
 

@@ -47,8 +47,7 @@ class CuriosityLearner(ReplayLearner):
 class ICMLearner(CuriosityLearner):
     """Pathak et al. 2017.
 
-    Embeddings keep their length. Scaled to 1, they change less the farther a state lies from the
-    origin, and the bonus then draws an agent back there.
+    Embeddings keep their length. Scaled to 1, the bonus did not widen the search of a maze.
 
     Args:
         forward: from an embedding and an action to the next embedding.

@@ -5,11 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfrl.learners.actor_critic import critic_terms, judge
 from tfrl.learners.base import Metrics
 from tfrl.learners.descent import Descent, minimize_all
 from tfrl.learners.replay import ReplayLearner
 from tfrl.losses import policy as policy_losses
-from tfrl.losses import skills, value
+from tfrl.losses import skills
 from tfrl.networks.flat import Network
 from tfrl.replay.buffer import Batch
 
@@ -64,20 +65,16 @@ class SkillLearner(ReplayLearner):
 
         return minimize_all([self.descents["encoder"], self.descents["decoder"]], loss)
 
-    def _q(self, batch: Batch, actions: tf.Tensor) -> list[tf.Tensor]:
-        return [tower[:, 0] for tower in self.networks["critic"]([*batch.obs, actions])]
-
     def _critic_terms(self, batch: Batch) -> Metrics:
-        target = batch.rewards, batch.discounts, self.targets["value"](batch.next_obs)[0][:, 0]
-        taken = self._q(batch, batch.actions)
-        errors = [value.td_errors(q, *target) for q in taken]
-        terms = {"loss": batch.weights * tf.square(errors), "q": taken, "error": tf.abs(errors)}
-        return {name: tf.reduce_mean(towers, axis=0) for name, towers in terms.items()}
+        next_values = self.targets["value"](batch.next_obs)[0][:, 0]
+        taken = judge(self.networks["critic"], batch.obs, batch.actions)
+        return critic_terms(batch, next_values, taken)
 
     def _policy_terms(self, batch: Batch, noise: tf.Tensor) -> Metrics:
         outputs = self.networks["policy"](batch.obs, True)[0]
         actions, log_probs = policy_losses.squashed_sample(outputs, noise)
-        (first, second), cost = self._q(batch, actions), self._config.temperature * log_probs
+        first, second = judge(self.networks["critic"], batch.obs, actions)
+        cost = self._config.temperature * log_probs
         soft_value = tf.minimum(first, second) - cost
         return {"loss": cost - first, "entropy": -log_probs, "soft_value": soft_value}
 

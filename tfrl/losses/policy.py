@@ -20,7 +20,7 @@ def squashed_sample(outputs: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, tf
     Returns:
         [B, A] actions and their [B] log-probabilities, which stay finite where tanh saturates.
     """
-    mean, log_std = _gaussian(outputs)
+    mean, log_std = mean_and_log_std(outputs)
     mean.shape.assert_is_compatible_with(noise.shape)
     drawn = mean + tf.exp(log_std) * noise
     log_slope = 2 * (math.log(2) - drawn - tf.nn.softplus(-2 * drawn))  # log(1 - tanh^2)
@@ -41,7 +41,7 @@ def categorical(outputs: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, tf.T
 
 def gaussian(outputs: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The same for [B, A] actions, under [B, 2A] means and log standard deviations."""
-    mean, log_std = _gaussian(outputs)
+    mean, log_std = mean_and_log_std(outputs)
     mean.shape.assert_is_compatible_with(actions.shape)
     spread = tf.reduce_sum(log_std + _LOG_ROOT_TWO_PI, axis=1)
     distance = tf.reduce_sum(tf.square((actions - mean) * tf.exp(-log_std)), axis=1)
@@ -75,6 +75,6 @@ def surrogate(log_ratios: tf.Tensor, advantages: tf.Tensor, clip: float | None) 
     )
 
 
-def _gaussian(outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def mean_and_log_std(outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     mean, log_std = tf.split(outputs, 2, axis=1)
     return mean, tf.clip_by_value(log_std, *LOG_STD_RANGE)

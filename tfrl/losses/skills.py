@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from tfrl.losses.policy import LOG_STD_RANGE
+from tfrl.losses.policy import mean_and_log_std
 
 
 def information(logits: tf.Tensor, skills: tf.Tensor) -> tf.Tensor:
@@ -15,8 +15,7 @@ def information(logits: tf.Tensor, skills: tf.Tensor) -> tf.Tensor:
 
 def latent_sample(outputs: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """[B, Z] draws from [B, 2Z] means and log deviations, and each entry's KL from N(0, 1)."""
-    mean, log_std = tf.split(outputs, 2, axis=1)
-    log_std = tf.clip_by_value(log_std, *LOG_STD_RANGE)
+    mean, log_std = mean_and_log_std(outputs)
     kl = 0.5 * (tf.square(mean) + tf.exp(2 * log_std) - 1) - log_std
     return mean + tf.exp(log_std) * noise, kl
 

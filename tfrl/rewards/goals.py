@@ -8,9 +8,7 @@ import numpy as np
 
 from tfrl import trees
 from tfrl.errors import InputError
-from tfrl.types import Episode
-
-_SIDES = ("observations", "next_observations")
+from tfrl.types import SIDES, Episode
 
 
 def distance(points: Any, others: Any) -> np.ndarray:
@@ -137,7 +135,7 @@ class GoalRewards:
         steps, later = later_steps(len(path["reached"]), self._config.hindsight_goals, rng)
         copies = trees.row(path, steps)
         goal = {"desired_goal": path["next_observations"]["achieved_goal"][later]}
-        copies |= {side: copies[side] | goal for side in _SIDES}
+        copies |= {side: copies[side] | goal for side in SIDES}
         if self._config.success_ends:
             copies["terminated"] = copies["terminated"] & ~copies["reached"]
             copies = trees.row(copies, ~self.reaches(copies["observations"], goal))

@@ -31,7 +31,7 @@ def rows_of(steps: Sequence[dict[str, Any]], index: int) -> list[dict[str, Any]]
 
 
 def path_of(steps: Sequence[Any], index: int) -> Episode:
-    """The same, stacked. Joining records is ten times as quick as stacking each column."""
+    """The same, stacked. Joining records spares stacking each column apart."""
     packed = [step.packed if isinstance(step, Together) else (None, b"") for step in steps]
     dtype = packed[0][0]
     if dtype is None or any(other is not dtype for other, _ in packed):
