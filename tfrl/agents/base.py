@@ -234,7 +234,9 @@ class ModelFreeAgent(OwnerOfNetworks):
             taken = tuple(kind for kind in self._takes if issubclass(kind, kinds))
             if part is not None and not isinstance(part, taken):
                 listed = " or ".join(f"tfrl.{kind.__name__}()" for kind in taken)
-                fix = f"give {listed}" if taken else "leave it out, or use DQN or SAC"
+                fix = f"give {listed}" if taken else "leave it out"
+                if not taken or isinstance(part, CountBonus):
+                    fix += ", or use DQN or SAC"
                 raise InputError(f"{type(self).__name__} cannot take {name}={part!r}: {fix}")
 
     def _take_networks(self, other: Any) -> None:
