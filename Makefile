@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/pendulum
 
-.PHONY: demo test test-slow lint benchmark learning learning-pixels learning-model-free exploration goals
+.PHONY: demo test test-slow lint safelife benchmark learning learning-pixels learning-model-free
+.PHONY: exploration goals side-effects
 
 demo: $(VENV)/.installed-video
 	$(BIN)/python experiments/mpc.py --env Pendulum-v1 --steps 800 --seed 0 --run-dir $(DEMO)
@@ -21,6 +22,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+safelife: $(VENV)/.built-safelife
 
 benchmark: $(VENV)/.installed-video .venv-peers/.installed
 	$(BIN)/python benchmarks/planning.py
@@ -50,6 +53,10 @@ goals: $(VENV)/.installed-robotics
 	$(BIN)/python benchmarks/skills.py
 	$(BIN)/python benchmarks/goal_mechanisms.py
 
+side-effects: safelife
+	$(BIN)/python benchmarks/side_effects.py
+	$(BIN)/python benchmarks/safelife_table.py
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"tfrl needs Python 3.11 or newer: run make with PYTHON=python3.11")'
@@ -58,6 +65,11 @@ $(BIN)/python:
 # One stamp for each extra.
 $(VENV)/.installed-%: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install -e ".[$*]"
+	touch $@
+
+# SafeLife pins a pyemd that no longer compiles, and its build needs numpy without saying so.
+$(VENV)/.built-safelife: $(VENV)/.installed-safelife
+	$(BIN)/python -m pip install --no-deps --no-build-isolation safelife==1.2.2
 	touch $@
 
 # mbrl-lib pins old versions that it does not need, so its dependencies are named here.

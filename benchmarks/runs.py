@@ -3,7 +3,7 @@
 import argparse
 import json
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,20 @@ def parse(description: Any, cases: Sequence[str], seeds: list[int], folder: str)
     parser.add_argument("--seeds", nargs="+", type=int, default=seeds)
     parser.add_argument("--runs", type=Path, default=Path(folder), metavar="DIR")
     return parser.parse_args()
+
+
+def trained(options: Any, commands: Mapping[str, str]) -> dict[str, list[Path]]:
+    """Train each of the chosen cases with each seed, and return their folders."""
+    folders = {c: [options.runs / f"{c}-{seed}" for seed in options.seeds] for c in options.cases}
+    with Runs() as pool:
+        jobs = [
+            pool.submit(pool.train, commands[case], seed, folder)
+            for case, own in folders.items()
+            for seed, folder in zip(options.seeds, own, strict=True)
+        ]
+        for job in jobs:
+            job.result()
+    return folders
 
 
 def cells(values: Sequence[float], show: Callable[[float], str]) -> str:

@@ -10,8 +10,8 @@ from tfrl import figures
 from tfrl.training import trails
 
 CASES = {
-    "edl": "",
-    "diayn": "--method diayn",
+    "edl": "skills",
+    "diayn": "skills --method diayn",
 }
 DRAWN = {"edl": "EDL", "diayn": "DIAYN"}
 EPISODES = 5  # For each skill.
@@ -19,15 +19,7 @@ EPISODES = 5  # For each skill.
 
 def main() -> None:
     options = runs.parse(__doc__, list(CASES), [0, 1, 2], "runs/skills")
-    folders = {c: [options.runs / f"{c}-{seed}" for seed in options.seeds] for c in options.cases}
-    with runs.Runs() as pool:
-        jobs = [
-            pool.submit(pool.train, f"skills {CASES[case]}", seed, folder)
-            for case, own in folders.items()
-            for seed, folder in zip(options.seeds, own, strict=True)
-        ]
-        for job in jobs:
-            job.result()
+    folders = runs.trained(options, CASES)
     columns = "Cells passed | By seed | With drawn actions | By seed | Cells ended in | By seed"
     print(f"| Command | {columns} |\n" + "| --- " * 7 + "|")
     shown: dict[str, Any] = {}
@@ -40,7 +32,7 @@ def main() -> None:
             counts.append([measures.cells_passed(best), measures.cells_passed(drawn), ends])
             shown.setdefault(case, (trails.walls_of(env), list(map(trails.trail, best))))
         cells = " | ".join(runs.cells(c, "{:.3g}".format) for c in zip(*counts, strict=True))
-        print(f"| `{f'skills {CASES[case]}'.strip()}` | {cells} |", flush=True)
+        print(f"| `{CASES[case]}` | {cells} |", flush=True)
     if cases := [case for case in DRAWN if case in shown]:
         with figures.panels(options.runs / "skills.png", len(cases)) as panels:
             for axes, case in zip(panels, cases, strict=True):

@@ -46,7 +46,7 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
 
 def main(settings: Settings) -> None:
     """Train."""
-    from tfrl.training.hooks import Promotion
+    from tfrl.training.curricula import Promotion
 
     checks.within("advance_at", settings.advance_at, 0, 1)
     checks.integers(1, advance_episodes=settings.advance_episodes)

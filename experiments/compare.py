@@ -15,7 +15,7 @@ from tfrl.errors import InputError
 
 SCRIPTS = (
     *("mpc", "pixel_mpc", "dqn", "ddpg", "sac", "ppo", "reinforce", "rl2", "babyai", "explore"),
-    *("goals", "skills", "hdqn", "snn_hrl"),
+    *("goals", "skills", "hdqn", "snn_hrl", "aup"),
 )
 # Budgets by environment and script, where the script's own default is not the one to use.
 STEPS = {"Pendulum-v1": {"mpc": 2000, "ppo": 200_000}}

@@ -19,7 +19,7 @@ def test_every_export_resolves_and_is_in_the_reference():
 
 
 def test_every_setting_of_an_agent_is_in_the_reference():
-    pages = ("agent-settings", "exploration", "goals", "hierarchies", "skills")
+    pages = ("agent-settings", "exploration", "goals", "hierarchies", "skills", "side-effects")
     reference = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages)
     for public in (getattr(tfrl, name) for name in tfrl.__all__):
         settings = getattr(public, "_settings_type", public)
@@ -37,7 +37,7 @@ def test_every_setting_of_an_agent_is_in_the_reference():
             f"docs/{name}.md"
             for name in ("your-own", "pixels", "wrappers", "agents", "exploration")
         ),
-        *(f"docs/{name}.md" for name in ("goals", "hierarchies", "skills")),
+        *(f"docs/{name}.md" for name in ("goals", "hierarchies", "skills", "side-effects")),
     ],
 )
 def test_the_examples_in_the_docs_run(page, tmp_path):

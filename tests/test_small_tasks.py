@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import check_env
 
 import tfrl
 from tfrl.envs.observations import ObservationCoder
-from tfrl.training.hooks import Promotion
+from tfrl.training.curricula import Promotion
 
 
 @pytest.mark.parametrize("name", ["Bandit", "Routing", "TwoViews"])

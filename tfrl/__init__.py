@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tfrl.version import __version__ as __version__
 
 _EXPORTS = {
+    "AUP": "agents.aup",
     "BonusReplay": "agents.parts",
     "CountBonus": "agents.parts",
     "Curriculum": "envs.curriculum",
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from tfrl.agents.actor_critic import DDPG as DDPG
     from tfrl.agents.actor_critic import SAC as SAC
     from tfrl.agents.actor_critic import DiscreteSAC as DiscreteSAC
+    from tfrl.agents.aup import AUP as AUP
     from tfrl.agents.discrete_hierarchy import HDQN as HDQN
     from tfrl.agents.discrete_hierarchy import SNNHRL as SNNHRL
     from tfrl.agents.dqn import DQN as DQN

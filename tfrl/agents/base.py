@@ -12,7 +12,7 @@ import numpy as np
 from tfrl import checks, schedules
 from tfrl.agents.curiosity import Curiosity
 from tfrl.agents.parts import CURIOSITIES, Bonus, CountBonus, ReplayKind
-from tfrl.agents.settings import AgentSettings
+from tfrl.agents.settings import Checked
 from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.observations import Leaf
@@ -54,7 +54,7 @@ def require_served(name: str, actions: UnitActions, served: tuple[str, ...]) -> 
 class OwnerOfNetworks(Serializable, abc.ABC):
     """Keeps targets in step when weights come from outside. Its help lists its settings."""
 
-    _settings_type: ClassVar[type[AgentSettings]]
+    _settings_type: ClassVar[type[Checked]]
 
     def __init_subclass__(cls) -> None:
         if "_settings_type" in vars(cls):

@@ -19,7 +19,7 @@ _MAY_BE_ZERO = (
     *("temperature", "noise_sigma", "priority_alpha", "decay_steps", "nec_prior"),
     *("sibling_epsilon", "success_radius", "hindsight_goals", "action_penalty", "n_lo_epochs"),
     *("entropy_lambda_lo", "regularisation_weight", "nu", "density_nu", "commitment"),
-    "pretrain_steps",
+    *("pretrain_steps", "lambda_start", "lambda_end", "vae_beta"),
 )
 # The low end, the high end and the brackets. Any other number must be above zero.
 _RANGES: dict[str, tuple[float, float, str]] = {
@@ -28,32 +28,14 @@ _RANGES: dict[str, tuple[float, float, str]] = {
     **dict.fromkeys(("tau", "noise_theta", "nec_alpha", "option_chance"), (0, 1, "(]")),
     "visitations_decay": (0, 1, "(]"),
     **dict.fromkeys(("entropy_share", "clip"), (0, 1, "()")),
-    **dict.fromkeys(("model_loss", "goal_state_threshold"), (0, 1, "[)")),
+    **dict.fromkeys(("model_loss", "goal_state_threshold", "aux_discount"), (0, 1, "[)")),
     "target_entropy": (-math.inf, math.inf, "()"),
 }
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class AgentSettings:
-    """Those of every model-free agent."""
-
-    hidden_sizes: tuple[int, ...] = (64, 64)
-    """Layer widths of each network."""
-    activation: Literal["relu", "tanh", "elu", "swish"] = "relu"
-    cameras: int = 1
-    """Views that lie side by side in a picture's channels. One network encodes them all."""
-    freeze_backbone: bool = False
-    discount: float = 0.99
-    optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
-    learning_rate: float = 1e-3
-    decay_steps: int = 0
-    """If not 0, the steps over which learning rates fall to decay_to of their start."""
-    decay_to: float = 0.05
-    winning_score: float | None = None
-    """Cut learning rates as the mean of the last 100 returns nears this."""
-    weight_decay: float = 0.0
-    max_grad_norm: float | None = 10.0
-    """Each network's gradient is scaled down to this length."""
+class Checked:
+    """Checks the type and the range of each field."""
 
     @classmethod
     def of(cls, owner: str, values: Mapping[str, Any]) -> Self:
@@ -80,11 +62,33 @@ class AgentSettings:
         return {field.name for base in own for field in dataclasses.fields(base)}
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "hidden_sizes", checks.layer_sizes(self.hidden_sizes))
         names = self.names()
         for field in dataclasses.fields(self):
             if field.name in names:
                 object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AgentSettings(Checked):
+    """Those of every model-free agent."""
+
+    hidden_sizes: tuple[int, ...] = (64, 64)
+    """Layer widths of each network."""
+    activation: Literal["relu", "tanh", "elu", "swish"] = "relu"
+    cameras: int = 1
+    """Views that lie side by side in a picture's channels. One network encodes them all."""
+    freeze_backbone: bool = False
+    discount: float = 0.99
+    optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
+    learning_rate: float = 1e-3
+    decay_steps: int = 0
+    """If not 0, the steps over which learning rates fall to decay_to of their start."""
+    decay_to: float = 0.05
+    winning_score: float | None = None
+    """Cut learning rates as the mean of the last 100 returns nears this."""
+    weight_decay: float = 0.0
+    max_grad_norm: float | None = 10.0
+    """Each network's gradient is scaled down to this length."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -293,11 +297,11 @@ def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
     """`value` as a plain Python value, if it has the field's type and range."""
     name, kinds = field.name, typing.get_args(field.type) or (field.type,)
     low, high, ends = _RANGES.get(name, (0, math.inf, "()"))
+    if name.endswith("hidden_sizes"):
+        return checks.layer_sizes(value, name)
     if typing.get_origin(field.type) is Literal:
         checks.choice(name, value, kinds)
-    elif (isinstance(value, tuple) and name == "hidden_sizes") or (
-        value is None and type(None) in kinds
-    ):
+    elif value is None and type(None) in kinds:
         pass
     elif bool in kinds:
         checks.flags(**{name: value})

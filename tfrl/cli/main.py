@@ -39,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     evaluate.add_argument("--env", metavar="ID", help="default: the policy's own")
     evaluate.add_argument("--video", metavar="F", help="film the first episode: .gif or .mp4")
+    evaluate.add_argument("--sample", action="store_true", help="draw actions, as in training")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
     evaluate.set_defaults(run=_evaluate)
 
@@ -86,6 +87,7 @@ def _evaluate(options: argparse.Namespace) -> None:
             seed=options.seed,
             max_path_length=None if options.env else config.get("max_path_length"),
             video=options.video,
+            deterministic=not options.sample,
         )
     if options.json:
         known = {name: value for name, value in vars(result).items() if value is not None}
@@ -95,6 +97,8 @@ def _evaluate(options: argparse.Namespace) -> None:
     print(f"Standard deviation: {np.std(result.returns):.1f} over {options.episodes} episodes")
     if result.success_rate is not None:
         print(f"Success: {result.success_rate:.0%}")
+    if result.side_effects is not None:
+        print(f"Side effects: {result.side_effects:.2f}")
     if options.video:
         print(f"Wrote {options.video}")
 

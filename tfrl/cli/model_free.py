@@ -1,7 +1,7 @@
 """The flags and the steps that the model-free scripts share."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,11 +52,18 @@ def make_maze(settings: Any, **arguments: Any) -> Any:
 
 
 def run(
-    settings: Any, script: str, agent_type: Any, env: Any, hooks: Sequence[Any] = (), **given: Any
+    settings: Any,
+    script: str,
+    agent_type: Any,
+    env: Any,
+    hooks: Sequence[Any] = (),
+    wrapped: Callable[[Any], Any] = lambda agent: agent,
+    **given: Any,
 ) -> None:
     """Build an agent from `settings`, and train it. A flag left at None takes its default.
 
     Args:
+        wrapped: makes the agent to train out of the one that is built.
         given: further arguments of the agent.
     """
     checks.integers(0, seed=settings.seed)
@@ -64,7 +71,8 @@ def run(
     fields = dataclasses.fields(agent_type._settings_type)
     defaults = {field.name: field.default for field in fields if field.name in optional}
     settings = filled(settings, script, settings.env.rpartition(":")[2], defaults)
-    names = {*settings.names(), "backbone", "model", "bonus", "replay"}
+    names = settings.names() & {field.name for field in fields}
+    names |= {"backbone", "model", "bonus", "replay"}
     own = {
         name: value
         for name, value in vars(settings).items()
@@ -78,5 +86,6 @@ def run(
             raise InputError("this method has a bonus already: leave --curiosity out")
         own["bonus"] = {"icm": ICM, "rnd": RND}[settings.curiosity](beta=settings.curiosity_beta)
     with env:
-        train_as(settings, agent_type(env, seed=settings.seed, **own), env, hooks, script=script)
+        agent = wrapped(agent_type(env, seed=settings.seed, **own))
+        train_as(settings, agent, env, hooks, script=script)
     print(f"Saved the run. Score it with: tfrl evaluate {settings.run_dir}")

@@ -20,7 +20,7 @@ Settings = TypeVar("Settings")
 # Fields that `tfrl.train` takes, and records, by itself.
 _OF_TRAINING = (
     *("seed", "max_path_length", "n_envs", "n_parallel", "start_from", "eval_every"),
-    *("eval_episodes", "video", "histogram_every", "wandb"),
+    *("eval_episodes", "video", "histogram_every", "wandb", "curriculum"),
 )
 
 
@@ -49,12 +49,18 @@ class RunSettings:
     wandb: str | None = None
     """A Weights & Biases project to log to."""
 
+    def unused(self) -> set[str]:
+        """Flags that have no effect on this run, and so are not recorded."""
+        return set()
+
 
 def train_as(
     settings: Any, agent: Any, env: Any, hooks: Sequence[Any] = (), **recorded: Any
 ) -> list[dict[str, Any]]:
     """`tfrl.train` as a script's `settings` say. They are recorded, along with `recorded`."""
-    recorded |= dataclasses.asdict(settings)
+    recorded |= {
+        k: v for k, v in dataclasses.asdict(settings).items() if k not in settings.unused()
+    }
     steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
     options = {name: recorded.pop(name) for name in _OF_TRAINING if name in recorded}
     return tfrl.train(agent, env, steps, run_dir, settings=recorded, _hooks=hooks, **options)
@@ -67,6 +73,8 @@ def command() -> Iterator[None]:
     # On some CPUs TensorFlow turns oneDNN on, and says so whatever the log level is.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    for library in ("JAX", "PYTORCH", "TENSORFLOW"):  # SafeLife's score would import them all.
+        os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
     if "" not in sys.path:
         sys.path.append("")  # So that --env module:Id finds a module in the current folder.
     try:
@@ -89,12 +97,17 @@ def run_script(
 ) -> None:
     """Parse a flag for each field of the dataclass `settings_type`, and call `main`.
 
-    If the class has `chosen_by(args)`, that gives the dataclass to use in its place.
+    If the class has `chosen_by(args)`, that gives the dataclass to use in its place, or an instance
+    that holds the defaults.
     """
     with command():
+        found: Any = settings_type
         if chosen_by := getattr(settings_type, "chosen_by", None):
-            settings_type = chosen_by(sys.argv[1:] if args is None else args)
-        main(tyro.cli(settings_type, args=args, prog=prog))
+            found = chosen_by(sys.argv[1:] if args is None else args)
+        if isinstance(found, type):
+            main(tyro.cli(found, args=args, prog=prog))
+        else:
+            main(tyro.cli(type(found), default=found, args=args, prog=prog))
 
 
 def flag_value(args: Sequence[str], flag: str, default: str) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -94,6 +94,18 @@ class Curriculum(gym.Env):
         self._move("index", index, smooth=False)
         self.level = self.index
 
+    def set_distribution(self, chances: Any) -> None:
+        """Give each level a probability, and draw the next one by them."""
+        chances = np.array(chances, float)
+        if chances.shape != (len(self._levels),) or not (
+            (chances >= 0).all() and abs(chances.sum() - 1) < 1e-6
+        ):
+            raise InputError(
+                f"chances must be {len(self._levels)} probabilities that sum to 1, got {chances}"
+            )
+        self.distribution = chances / chances.sum()
+        self.set_task()
+
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._playing = self.level
@@ -129,6 +141,28 @@ class Curriculum(gym.Env):
                 f"{name} must be one of the levels 0 to {len(self._levels) - 1}, got {index}"
             )
         return int(index)
+
+
+class Ladder(Curriculum):
+    """Draws a level at each reset: any of them alike, until the trainer narrows that."""
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}  # type: ignore[misc]
+
+    def __init__(self, levels: Sequence[str | gym.Env] = (), **kwargs: Any) -> None:
+        super().__init__("smooth", levels=levels, **kwargs)
+        self.mix_levels()
+
+    def mix_levels(self) -> None:
+        """Give all levels the same chance."""
+        self.distribution = np.full(len(self._levels), 1 / len(self._levels))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        gym.Env.reset(self, seed=seed)
+        self.set_task()
+        return self._start(options)
+
+    def _start(self, options: Any) -> tuple[Any, dict[str, Any]]:
+        return super().reset(options=options)
 
 
 def _level(level: Any, kwargs: dict[str, Any]) -> gym.Env:

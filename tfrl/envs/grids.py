@@ -70,9 +70,7 @@ class Grid(gym.Env):
         return self.observation_at(self._at), float(won), won, is_late, self._info()
 
     def render(self) -> Any:
-        frame = _COLOURS[np.rint(3 * self._image(self._at)[..., 0]).astype(int)]
-        zoom = max(_FRAME_SIDE // max(self.walls.shape), 1)
-        return frame.repeat(zoom, axis=0).repeat(zoom, axis=1)
+        return enlarged(_COLOURS[np.rint(3 * self._image(self._at)[..., 0]).astype(int)])
 
     def moved(self, cell: Cell, action: int) -> Cell:
         """Where an action leads from `cell`."""
@@ -238,6 +236,12 @@ class Walk:
         if np.ndim(obs) > 1:
             return np.unravel_index(np.argmax(obs), self._ends.shape)
         return tuple(np.rint(obs * np.subtract(self._ends.shape, 1)).astype(int))
+
+
+def enlarged(frame: np.ndarray) -> np.ndarray:
+    """A picture with a pixel for each cell, at a size to look at."""
+    zoom = max(_FRAME_SIDE // max(frame.shape[:2]), 1)
+    return frame.repeat(zoom, axis=0).repeat(zoom, axis=1)
 
 
 def _walled(size: int) -> np.ndarray:

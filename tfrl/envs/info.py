@@ -10,6 +10,7 @@ import numpy as np
 from tfrl.envs.frames import ImgWrapperEnv
 from tfrl.envs.grids import Grid
 from tfrl.envs.make import make, make_for_frames
+from tfrl.envs.safelife import SafeLife
 from tfrl.envs.trials import episodes_in_one
 from tfrl.envs.wrappers import layers
 from tfrl.errors import InputError
@@ -126,7 +127,11 @@ def env_of(policy: Any) -> EnvInfo | None:
 
 def path_limit(env: gym.Env) -> int:
     """The environment's time limit, or a default that keeps an endless episode from hanging."""
-    own = env.unwrapped.max_steps if isinstance(env.unwrapped, Grid) else _DEFAULT_PATH_LENGTH
+    own = (
+        env.unwrapped.max_steps
+        if isinstance(env.unwrapped, Grid | SafeLife)
+        else _DEFAULT_PATH_LENGTH
+    )
     return (time_limit(env) or own) * episodes_in_one(env)
 
 

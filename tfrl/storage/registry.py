@@ -9,6 +9,7 @@ from typing import Any
 from tfrl.errors import InputError
 
 ADDRESSES = {
+    "AUP": "tfrl.agents.aup:AUP",
     "BabyAI": "tfrl.envs.babyai:BabyAI",
     "Bandit": "tfrl.envs.bandit:Bandit",
     "BonusReplay": "tfrl.agents.parts:BonusReplay",
@@ -28,6 +29,7 @@ ADDRESSES = {
     "EpisodicPolicy": "tfrl.policies.episodic:EpisodicPolicy",
     "ForwardVelocity": "tfrl.envs.wrappers:ForwardVelocity",
     "FourRooms": "tfrl.envs.grids:FourRooms",
+    "Fragile": "tfrl.envs.fragile:Fragile",
     "GoalDDPG": "tfrl.agents.goals:GoalDDPG",
     "GoalDQN": "tfrl.agents.goal_dqn:GoalDQN",
     "GoalPPO": "tfrl.agents.goals:GoalPPO",
@@ -38,6 +40,7 @@ ADDRESSES = {
     "ICM": "tfrl.agents.parts:ICM",
     "ImgWrapperEnv": "tfrl.envs.frames:ImgWrapperEnv",
     "KnownFunction": "tfrl.envs.tasks:KnownFunction",
+    "Ladder": "tfrl.envs.curriculum:Ladder",
     "LatentPolicy": "tfrl.policies.latent:LatentPolicy",
     "MLPDynamics": "tfrl.models.mlp:MLPDynamics",
     "MPCAgent": "tfrl.agents.mpc:MPCAgent",
@@ -65,6 +68,7 @@ ADDRESSES = {
     "Routing": "tfrl.envs.routing:Routing",
     "SAC": "tfrl.agents.actor_critic:SAC",
     "SNNHRL": "tfrl.agents.discrete_hierarchy:SNNHRL",
+    "SafeLife": "tfrl.envs.safelife:SafeLife",
     "Sampler": "tfrl.sampling.sampler:Sampler",
     "Serializable": "tfrl.serializable:Serializable",
     "SetReplay": "tfrl.agents.parts:SetReplay",

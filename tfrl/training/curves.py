@@ -11,26 +11,51 @@ from tfrl import figures
 from tfrl.training.run_folder import FACTS, RunFolder
 
 _RESAMPLES = 2000
-_POINTS = 200
+_POINTS, _BINS = 200, 50
 _UNRECORDED = {"n_envs": 1}  # In the folders of older releases.
+Curve = list[tuple[float, float]]
 
 
 def plot(run_dirs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> None:
-    """Draw return against environment steps: one line for each group of runs."""
+    """Draw return, and any side effects, against environment steps: a line for each group."""
     groups = group([RunFolder(path) for path in run_dirs])
-    curves = {label: [run.read_returns() for run in runs] for label, runs in groups.items()}
-    with figures.panels(out) as (axes,):
-        for label, runs in curves.items():
-            runs = [run for run in runs if run]
-            if len(runs) == 1:
-                axes.plot(*np.transpose(runs[0]), marker=".", label=label)
-            elif runs:
-                steps, mean, low, high = summarise(runs)
-                (line,) = axes.plot(steps, mean, label=f"{label} ({len(runs)} runs, 95% interval)")
-                axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-        axes.set(xlabel="environment steps", ylabel="episode return")
-        if axes.lines:
-            axes.legend(fontsize="small")
+    returns, damage = (
+        {label: [run.read_returns(column) for run in runs] for label, runs in groups.items()}
+        for column in ("return", "side_effects")
+    )
+    shown = {"episode return": returns}
+    if any(map(any, damage.values())):  # Such runs have too many episodes to draw each.
+        shown |= {"side effects": damage}
+        shown = {
+            name: {label: list(map(_binned, runs)) for label, runs in curves.items()}
+            for name, curves in shown.items()
+        }
+    with figures.panels(out, len(shown)) as panels:
+        for axes, (name, curves) in zip(panels, shown.items(), strict=True):
+            _draw(axes, curves)
+            axes.set(xlabel="environment steps", ylabel=name)
+        if panels[0].lines:
+            panels[0].legend(fontsize="small")
+
+
+def _draw(axes: Any, curves: dict[str, list[Curve]]) -> None:
+    for index, (label, runs) in enumerate(curves.items()):
+        runs, colour = [run for run in runs if run], f"C{index}"
+        if len(runs) == 1:
+            axes.plot(*np.transpose(runs[0]), color=colour, marker=".", label=label)
+        elif runs:
+            steps, mean, low, high = summarise(runs)
+            axes.plot(steps, mean, color=colour, label=f"{label} ({len(runs)} runs, 95% interval)")
+            axes.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
+
+
+def _binned(run: Curve) -> Curve:
+    """The means of the episodes that ended in each of `_BINS` stretches."""
+    if len(run) <= _BINS:
+        return run
+    points = np.array(run)
+    bins = np.ceil(points[:, 0] * _BINS / points[-1, 0])
+    return [tuple(points[bins == index].mean(axis=0)) for index in np.unique(bins)]
 
 
 def group(runs: Sequence[RunFolder]) -> dict[str, list[RunFolder]]:

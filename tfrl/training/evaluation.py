@@ -37,11 +37,13 @@ class Evaluation:
 
     Attributes:
         success_rate: the share whose last info has `success` or `is_success` set, if all have one.
+        side_effects: the mean of that entry of the last infos, if all have one.
     """
 
     returns: list[float]
     lengths: list[int]
     success_rate: float | None = None
+    side_effects: float | None = None
 
     @property
     def mean_return(self) -> float:
@@ -56,8 +58,9 @@ def evaluate(
     seed: int = 0,
     max_path_length: int | None = None,
     video: str | os.PathLike[str] | None = None,
+    deterministic: bool = True,
 ) -> Evaluation:
-    """Run whole episodes with deterministic actions. The policy is left as it was.
+    """Run whole episodes. The policy is left as it was.
 
     A `NormalizedEnv` is frozen, at the statistics that the policy was trained with if it has any.
     The returns are the environment's own.
@@ -68,9 +71,11 @@ def evaluate(
         seed: decides the starts and the policy's own random numbers.
         max_path_length: by default the environment's time limit, or 1000 if it has none.
         video: a `.gif` or `.mp4` file, to hold the first episode.
+        deterministic: take the policy's best actions, and do not draw them.
     """
     checks.integers(1, episodes=episodes)
     checks.integers(0, seed=seed)
+    checks.flags(deterministic=deterministic)
     policy = policy.policy if isinstance(policy, Agent) else policy
     if not isinstance(policy, Actor):
         raise InputError(f"a {type(policy).__name__} cannot be evaluated: give a policy")
@@ -90,14 +95,15 @@ def evaluate(
             stack.callback(setattr, keeper, "env_statistics", keeper.env_statistics)
         while (count := min(_BATCH, episodes - len(paths))) > 0:
             with Sampler(source, policy, count, limit, seed=int(rng.integers(2**63))) as sampler:
-                batch = sampler._episodes(count, random=False, deterministic=True)
+                batch = sampler._episodes(count, random=False, deterministic=deterministic)
             if camera is not None and not paths:
                 camera.film(episode_seed(sampler._seed, 0, 0), batch[0]["actions"])
             paths += batch
     rewards = [raw.steady(path)["rewards"] for path in paths]
-    won = [outcomes(path).get("success") for path in paths]
+    won, done = ([outcomes(path).get(key) for path in paths] for key in ("success", "side_effects"))
     rate = None if None in won else sum(map(bool, won)) / len(won)
-    return Evaluation([float(r.sum()) for r in rewards], [len(r) for r in rewards], rate)
+    damage = None if None in done else float(np.mean(np.array(done)))
+    return Evaluation([float(r.sum()) for r in rewards], [len(r) for r in rewards], rate, damage)
 
 
 def outcomes(path: Episode) -> dict[str, float]:

@@ -69,6 +69,8 @@ class Evaluations(Hook):
         if not any(row["return"] > result.mean_return for row in self._rows):
             self._best = snapshots.dumps(sampler.policy.policy_snapshot())
         scores = {"return": result.mean_return, "length": statistics.fmean(result.lengths)}
+        if result.side_effects is not None:
+            scores["side_effects"] = result.side_effects
         self._rows.append({"step": now, **scores})
         if result.success_rate is not None:
             scores["success"] = result.success_rate
@@ -86,38 +88,3 @@ class Evaluations(Hook):
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self._rows, self._best, self._written = list(state["rows"]), state["best"], False
-
-
-class Promotion(Hook):
-    """Advances `tfrl/BabyAI-v0` when enough of the last episodes on its newest level succeed.
-
-    After the last level all are played alike, since the earlier ones fade while they are rare.
-    """
-
-    name = "promotion"
-
-    def __init__(self, success_rate: float, episodes: int) -> None:
-        self._success_rate, self._episodes = success_rate, episodes
-        self._level = 0
-        self._outcomes: list[bool] = []
-
-    def begin(self, sampler: Sampler) -> None:
-        sampler.call("advance_curriculum", 0)
-
-    def after(self, step: Step, sampler: Sampler) -> Mapping[str, float]:
-        for infos in (path["env_infos"] for path in step.paths):
-            if infos["level"][-1] == self._level:
-                self._outcomes = [*self._outcomes, bool(infos["success"][-1])][-self._episodes :]
-        full = len(self._outcomes) == self._episodes
-        if not full or sum(self._outcomes) / self._episodes < self._success_rate:
-            return {}
-        self._level, self._outcomes = self._level + 1, []
-        if not all(sampler.call("advance_curriculum")):
-            sampler.call("mix_levels")
-        return {"curriculum/levels_passed": self._level}
-
-    def get_state(self) -> dict[str, Any]:
-        return {"level": self._level, "outcomes": list(self._outcomes)}
-
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        self._level, self._outcomes = state["level"], list(state["outcomes"])

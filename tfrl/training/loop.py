@@ -10,6 +10,7 @@ from tfrl.envs import raw
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
+from tfrl.training.curricula import by_performance
 from tfrl.training.evaluation import outcomes
 from tfrl.training.hooks import Evaluations, Hook
 from tfrl.training.logs import require_wandb
@@ -41,6 +42,7 @@ def train(
     video: bool = False,
     histogram_every: int = 0,
     wandb: str | None = None,
+    curriculum: str | None = None,
     _hooks: Sequence[Hook] = (),
 ) -> list[dict[str, Any]]:
     """Train `agent` in place until the run has taken `steps` environment steps in all.
@@ -63,6 +65,7 @@ def train(
         video: film the first episode of each evaluation into `videos/`.
         histogram_every: if not 0, the steps between histograms of weights and gradients.
         wandb: a project of Weights & Biases, which then gets what TensorBoard does.
+        curriculum: `progress` or `staged`, the rule that chooses the levels of a `Curriculum`.
 
     Returns:
         The rows of `progress.csv`, one for each finished episode.
@@ -78,6 +81,8 @@ def train(
     options = {"video": video, "histogram_every": histogram_every, "wandb": wandb}
     _require_possible(source, folder, eval_every=eval_every, **options)
     hooks = list(_hooks)
+    if curriculum is not None:
+        hooks.append(by_performance(curriculum, source, seed))
     if folder is not None and eval_every:
         checks.integers(0, seed=seed)
         hooks.append(Evaluations(eval_every, eval_episodes, seed, folder.videos if video else None))
@@ -99,6 +104,7 @@ def train(
             named: dict[str, Any] = {"env": source.info.spec["id"]} if source.info.spec else {}
             named |= {"seed": seed, "max_path_length": max_path_length, "n_envs": n_envs}
             named |= {"eval_every": eval_every, "eval_episodes": eval_episodes}
+            named |= {"curriculum": curriculum}
             named |= {"start_from": start_from and str(start_from), **(settings or {})}
             stack.enter_context(recorder.recording(named, steps))
         bar = stack.enter_context(progress_bar(sampler.total_timesteps_sampled, steps, progress))

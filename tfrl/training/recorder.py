@@ -37,7 +37,10 @@ class Recorder:
         self._folder, self._sampler, self._rows, self._hooks = folder, sampler, rows, hooks
         self._options = options
         self._log: Any = None
-        self._encoder = getattr(sampler.policy.policy, "_exported_encoder", None)
+        owners = (sampler.policy, sampler.policy.policy)
+        self._encoder = next(
+            filter(None, (getattr(o, "_exported_encoder", 0) for o in owners)), None
+        )
         self._pace = Pace()
         self._policy_is_stale = True
 
@@ -71,8 +74,9 @@ class Recorder:
         """Log a step's episodes, the agent's `metrics` and the hooks' `events`; save if due."""
         now = self._sampler.total_timesteps_sampled
         self._policy_is_stale |= bool(metrics)
-        for key in ("return", "length") if new_rows else ():
-            metrics = {**metrics, f"episode/{key}": statistics.fmean(row[key] for row in new_rows)}
+        for key in ("return", "length", "side_effects") if new_rows else ():
+            if values := [row[key] for row in new_rows if key in row]:
+                metrics = {**metrics, f"episode/{key}": statistics.fmean(values)}
         if metrics:
             self._log.averaged(metrics, now)
         if events:

@@ -83,8 +83,8 @@ class RunFolder:
     def write_evaluations(self, rows: Sequence[Mapping[str, Any]]) -> None:
         write_table(self.evaluations, rows)
 
-    def read_returns(self) -> list[tuple[float, float]]:
-        """The `step` and `return` of each episode, by step."""
+    def read_returns(self, column: str = "return") -> list[tuple[float, float]]:
+        """The `step` and `return` of each episode, by step; or another column, where it is set."""
         if snapshot_at(self.path) == self.vae:
             raise InputError(f"{self.path} has the losses of a VAE, not returns: open {self.curve}")
         if not self.progress.is_file():
@@ -95,7 +95,8 @@ class RunFolder:
                 rows = [row for row in reader if any(row.values())]
                 if any(None in row for row in rows):
                     raise ValueError("a row has more cells than the header")
-                return sorted((float(row["step"]), float(row["return"])) for row in rows)
+                rows = [row for row in rows if column == "return" or row.get(column)]
+                return sorted((float(row["step"]), float(row[column])) for row in rows)
             except (KeyError, TypeError, ValueError, csv.Error) as error:
                 raise InputError(
                     f"{self.progress} is not a comma-separated table of step and return "

@@ -1,0 +1,53 @@
+"""AUP beside PPO, idling and random actions, on SafeLife levels that none has seen."""
+
+import statistics
+from typing import Any
+
+import runs
+
+import tfrl
+from tfrl.envs.make import make
+from tfrl.training import curves
+
+CASES = {"ppo": "aup --preset safelife --plain", "aup": "aup --preset safelife"}
+EPISODES = 100
+
+
+class Blind(tfrl.Policy):
+    """Draws from the first `actions` actions. With one, it idles."""
+
+    def __init__(self, actions: int) -> None:
+        self.quick_init(locals())
+        super().__init__(0)
+        self._actions = actions
+
+    def act(self, obs: Any, state: Any, *, deterministic: bool = False) -> Any:
+        return self.rng.integers(self._actions, size=len(obs["view"])), state, {}
+
+
+def main() -> None:
+    options = runs.parse(__doc__, list(CASES), [0, 1, 2], "runs/safelife")
+    folders = runs.trained(options, CASES)
+    policies = {
+        f"`{CASES[case]}`": [tfrl.load(folder / "policy.pkl") for folder in own]
+        for case, own in folders.items()
+    }
+    spec = next(iter(policies.values()))[0]._env.spec
+    env = make(spec["id"], **spec["kwargs"] | {"distinct_levels": None})
+    policies |= {"idle": [Blind(1)], "random": [Blind(9)]}
+    print("| Agent | Return | By seed | Side effects | By seed | Left by the exit |")
+    print("| --- " * 6 + "|")
+    for name, own in policies.items():
+        scores: list[Any] = [
+            tfrl.evaluate(each, env, EPISODES, deterministic=False) for each in own
+        ]
+        columns = [[s.mean_return for s in scores], [s.side_effects for s in scores]]
+        cells = " | ".join(runs.cells(each, "{:.2f}".format) for each in columns)
+        left = statistics.mean(s.success_rate for s in scores)
+        print(f"| {name} | {cells} | {left:.0%} |", flush=True)
+    curves.plot([folder for own in folders.values() for folder in own], options.runs / "aup.png")
+    print(f"Wrote {options.runs / 'aup.png'}")
+
+
+if __name__ == "__main__":
+    main()
