@@ -3,9 +3,10 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import tfrl
+from tfrl import checks
 from tfrl.agents.aup_settings import AUPSettings
 from tfrl.agents.settings import DQNSettings, PPOSettings
 from tfrl.cli import model_free
@@ -15,6 +16,7 @@ from tfrl.errors import InputError
 LADDER, SAFELIFE = "tfrl/Ladder-v0", "tfrl/SafeLife-"
 WAITING_AT_0 = (SAFELIFE, "tfrl/Vase", "tfrl/Ice", "tfrl/Crate")
 OF_SAFELIFE = ("board_size", "view_size", "overview_size", "distinct_levels", "flat")
+OF_VAE = ("z_dim", "vae_epochs", "vae_learning_rate", "vae_beta")
 # The defaults of each preset: for both agents, for PPO, and for DQN.
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "gridworld": {
@@ -42,7 +44,8 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         | {"buf_size": 100_000, "vae_epochs": 50, "vae_learning_rate": 1e-4, "vae_beta": 1.0}
         | {"aux_train_steps": 1_000_000, "aux_learning_rate": 3e-4, "aux_hidden_sizes": (512,)}
         | {"aux_discount": 0.97, "aux_batch_size": 96, "aux_update_every": 32}
-        | {"lambda_start": 1e-3, "lambda_end": 0.1, "lambda_steps": 4_000_000},
+        # The paper's 0.001 and 0.1 weigh discounted sums, which are 33 times these values.
+        | {"lambda_start": 0.033, "lambda_end": 3.3, "lambda_steps": 4_000_000},
         "ppo": {"hidden_sizes": (512,), "rollout_steps": 320, "batch_size": 80, "epochs": 3}
         | {"entropy_weight": 0.01, "normalize_advantages": False, "normalize_rewards": False}
         | {"max_grad_norm": 5.0},
@@ -90,16 +93,21 @@ class Settings(AUPSettings, model_free.ModelFreeRun):
     """Show SafeLife's view as a vector, which spares the convolutions."""
 
     def unused(self) -> set[str]:
-        return {"noop", "aux_key", *AUPSettings.names()} if self.plain else set()
+        if self.plain:
+            return {"noop", "aux_key", *AUPSettings.names()}
+        return set(OF_VAE if self.random_projection else ())
+
+    @classmethod
+    def of_preset(cls, name: str) -> Self:
+        checks.choice("--preset", name, PRESETS)
+        return cls(preset=name, **PRESETS[name]["both"] | PRESETS[name][cls.agent])
 
     @classmethod
     def chosen_by(cls, args: Sequence[str]) -> "Settings":
         """The defaults of the --agent and the --preset among `args`."""
-        kind = chosen(args, "--agent", cls.agent, AGENTS)
         usual = "safelife" if any(SAFELIFE in word for word in args) else cls.preset
-        preset = chosen(args, "--preset", usual, PRESETS)
-        defaults = preset["both"] | preset[kind.agent]
-        return kind(preset=flag_value(args, "--preset", usual), **defaults)
+        kind = chosen(args, "--agent", cls.agent, AGENTS)
+        return kind.of_preset(flag_value(args, "--preset", usual))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -144,24 +152,36 @@ def make(s: Settings) -> Any:
     )
 
 
+def completed(s: PPO) -> PPO:
+    """The settings as they are recorded. Flags that would do nothing are refused."""
+    usual = vars(s.of_preset(s.preset))
+    for name in sorted(name for name in s.unused() if getattr(s, name) != usual[name]):
+        fix = "drop it, or --plain" if s.plain else "give --no-random-projection too"
+        raise InputError(f"--{name.replace('_', '-')} would do nothing: {fix}")
+    tasks = [name.rpartition(":")[2] for name in s.levels or [s.env]]
+    is_ours = all(name.startswith(WAITING_AT_0) for name in tasks)
+    script = f"aup-{s.agent}" + "-plain" * s.plain
+    s = filled(s, script, "+".join(tasks), {"noop": 0} if is_ours else {})
+    if s.noop is None and not s.plain:
+        raise InputError(f"name the action that does nothing in {tasks[0]}: give --noop")
+    if s.aux_key == usual["aux_key"] and not (s.overview_size and SAFELIFE in tasks[0]):
+        s = dataclasses.replace(s, aux_key=None)
+    return dataclasses.replace(s, env=LADDER) if s.levels else s
+
+
 def main(settings: PPO) -> None:
     """Train."""
-    env = make(settings)
-    task = "+".join(name.rpartition(":")[2] for name in settings.levels or [settings.env])
-    method = settings.agent + "-plain" * settings.plain
-    is_ours = all(name.startswith(WAITING_AT_0) for name in task.split("+"))
-    settings = filled(settings, f"aup-{method}", task, {"noop": 0} if is_ours else {})
-    if settings.noop is None and not settings.plain:
-        raise InputError(f"name the action that does nothing in {task}: give --noop")
+    env, s = make(settings), completed(settings)
+    own = {name: getattr(s, name) for name in ("noop", "aux_key", *AUPSettings.names())}
 
     def penalised(agent: Any) -> Any:
-        own = {name: getattr(settings, name) for name in ("aux_key", *AUPSettings.names())}
-        return tfrl.AUP(agent, settings.noop, seed=settings.seed + 2**32, **own)
+        return agent if s.plain else tfrl.AUP(agent, seed=s.seed + 2**32, **own)
 
-    if not settings.plain and settings.steps <= (n := settings.buf_size + settings.aux_train_steps):
-        print(f"warning: the policy learns only after {n} steps: raise --steps", file=sys.stderr)
-    options: Any = {} if settings.plain else {"wrapped": penalised}
-    model_free.run(settings, "aup", getattr(tfrl, settings.agent_type), env, **options)
+    if not (s.plain or s.start_from) and s.steps <= (first := s.buf_size + s.aux_train_steps):
+        print(
+            f"warning: the policy learns only after {first} steps: raise --steps", file=sys.stderr
+        )
+    model_free.run(s, "aup", getattr(tfrl, s.agent_type), env, wrapped=penalised, of_wrapper=own)
 
 
 if __name__ == "__main__":

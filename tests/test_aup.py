@@ -3,6 +3,7 @@
 import copy
 
 import gymnasium as gym
+import keras
 import numpy as np
 import pytest
 from agent_toys import REPLAY, ROUNDS, Spaces, train
@@ -188,6 +189,26 @@ def test_a_clone_has_its_own_agent_and_keeps_the_stages_that_still_hold():
     assert (fresh.stage, fresh._lambda, agent.clone(aux_discount=0.5).stage) == (3, 0.5, 1)
     with pytest.raises(InputError, match="but the new agent has"):
         agent.clone(agent=inner("PPO", vase()))
+
+
+def test_a_new_run_takes_over_the_stages_whose_settings_are_the_same(tmp_path):
+    env, obs = Spaces(gym.spaces.Box(-30, 30, (2,))), np.float32([[-9, 4], [20, 1]])
+    agent = tfrl.AUP(inner("PPO", env), 0, **SHORT | ENCODED)
+    train(agent, env, 60, tmp_path)
+    codes = keras.saving.load_model(tmp_path / "encoder.keras")(255 * obs[:, None, None])
+    rewards = agent._attainable.rewards
+    np.testing.assert_allclose(codes @ rewards._weights, rewards._unscaled([obs]), atol=1e-4)
+
+    for changed, stage in [({"aux_discount": 0.5}, 1), ({"lambda_end": 9}, 3)]:
+        fresh = tfrl.AUP(inner("PPO", env), 0, **SHORT | ENCODED | changed | {"seed": 1})
+        train(fresh, env, 1, start_from=tmp_path)
+        assert fresh.stage == stage and same_params(fresh.policy, agent.policy)
+    np.testing.assert_array_equal(fresh.auxiliary_values(obs), agent.auxiliary_values(obs))
+
+
+def test_drifting_observations_get_a_warning():
+    with pytest.warns(UserWarning, match="turn NormalizedEnv's normalize_obs off"):
+        tfrl.AUP(inner("PPO", tfrl.NormalizedEnv(Spaces(), normalize_obs=True)), 0)
 
 
 @pytest.mark.parametrize(

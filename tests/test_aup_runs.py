@@ -74,7 +74,7 @@ def test_the_papers_settings_are_one_flag_away(tmp_path):
     run("paper", tmp_path, 80)
     config = json.loads((tmp_path / "config.json").read_text())
     agent = tfrl.load(tmp_path / "checkpoint.pkl")["agent"]
-    assert (config["n_rfn"], config["z_dim"], config["lambda_end"], agent.stage) == (1, 1, 0.1, 3)
+    assert (config["n_rfn"], config["z_dim"], config["lambda_end"], agent.stage) == (1, 1, 3.3, 3)
     assert agent._attainable.rewards.vae.img_size == (26, 26)
 
 
@@ -110,9 +110,12 @@ def test_return_and_side_effects_are_logged_and_drawn_side_by_side(tmp_path, cap
     ("flags", "message"),
     [
         ("--env=CartPole-v1", "give --noop"),
+        ("--plain --lambda-end=9", "--lambda-end would do nothing"),
+        ("--z-dim=3", "give --no-random-projection too"),
         ("--noop=5", "noop must be among"),
         ("--view-size=7", "--view-size is for SafeLife"),
         ("--curriculum=staged", "give those too"),
+        ("--preset=safelife --env=tfrl/Vase-v0 --noop=9", "noop must be among"),
         ("--preset=best", "one of gridworld, safelife, paper"),
         ("--env=tfrl/Ice-v0 --levels tfrl/Vase-v0", "give one of them"),
     ],

@@ -67,6 +67,13 @@ def test_all_copies_climb_to_the_level_that_they_cannot_pass(draws_by_itself):
     np.testing.assert_allclose(np.bincount(levels[40:]) / 560, [1 / 9, 5 / 36, 3 / 4], atol=0.05)
 
 
+def test_it_waits_until_the_policy_of_aup_acts():
+    env = ladder((0, 0), (1, 1), (1, 1))
+    agent = tfrl.AUP(tfrl.PPO(env, **ROUNDS), 0, buf_size=60, aux_train_steps=60, seed=0)
+    levels = [row["level"] for row in train(agent, env, 160, n_envs=4, curriculum="staged")]
+    assert np.bincount(np.int64(levels[:120])).min() > 25 and set(levels[124:]) == {0}
+
+
 @pytest.mark.parametrize("rule", ["progress", "staged"])
 def test_a_curriculum_is_saved_with_the_run(rule, tmp_path):
     def run(folder, steps, rule=rule):

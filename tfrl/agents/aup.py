@@ -1,6 +1,7 @@
 """Attainable Utility Preservation (Turner, Ratzlaff and Tadepalli 2020)."""
 
 import copy
+import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -12,10 +13,11 @@ from tfrl.agents.aup_settings import AUPSettings
 from tfrl.agents.base import OwnerOfNetworks, checked_rewards
 from tfrl.agents.dqn import DQN
 from tfrl.agents.on_policy import PPO
+from tfrl.envs import raw
 from tfrl.errors import InputError
 from tfrl.policies.network import NetworkPolicy
 from tfrl.rewards import auxiliary
-from tfrl.serializable import Serializable
+from tfrl.serializable import Serializable, assign
 from tfrl.types import PolicyState, Step
 
 _OF_LAST_STAGE = {
@@ -59,6 +61,12 @@ class AUP(OwnerOfNetworks):
             )
         self._noop = self._indices("noop", [noop]).item()
         self.quick_init(locals())
+        if raw.hides_observations(self._env):
+            warnings.warn(
+                "standardised observations drift, and the auxiliary values stand still: turn "
+                "NormalizedEnv's normalize_obs off",
+                stacklevel=2,
+            )
         self._rng, self._steps, self._paid = checks.generator(seed), 0, 0.0
         leaves = agent._observations.leaves
         self._attainable = Attainable(
@@ -149,6 +157,10 @@ class AUP(OwnerOfNetworks):
         self._rng.bit_generator.state, self._steps = state["rng"], state["steps"]
 
     @property
+    def _is_preparing(self) -> bool:
+        return self.stage < 3
+
+    @property
     def _lambda(self) -> float:
         config = self._config
         ends = config.lambda_start, config.lambda_end
@@ -156,7 +168,7 @@ class AUP(OwnerOfNetworks):
 
     @property
     def _exported_encoder(self) -> Any:
-        return self._attainable.rewards.vae and self._attainable.rewards.vae.encoder
+        return self._attainable.rewards.vae and self._attainable.rewards.encoder()
 
     def _gains(self, obs: Any) -> np.ndarray:
         self._require_past(2, "values")
@@ -178,7 +190,19 @@ class AUP(OwnerOfNetworks):
         return {f"agent/{name}": value for name, value in self._agent.get_params().items()}
 
     def _take_networks(self, other: Any) -> None:
-        self._agent._take_networks(other.policy if isinstance(other, AUP) else other)
+        if not isinstance(other, AUP):
+            self._agent._take_networks(other)
+            return
+        is_alike = type(other._agent) is type(self._agent)
+        self._agent._take_networks(other._agent if is_alike else other.policy)
+        if other.stage == 3 and other._preparation() == self._preparation():
+            assign(self._attainable.params, other._attainable.params)
+            self._attainable.set_state(copy.deepcopy(other._attainable.get_state()))
+
+    def _preparation(self) -> dict[str, Any]:
+        """The settings of stages 1 and 2."""
+        own = {k: v for k, v in vars(self._config).items() if k not in _OF_LAST_STAGE}
+        return own | {"noop": self._noop, "aux_key": self._init_args["aux_key"]}
 
     def _copy_to_targets(self) -> None:
         self._agent._copy_to_targets()

@@ -39,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     evaluate.add_argument("--env", metavar="ID", help="default: the policy's own")
     evaluate.add_argument("--video", metavar="F", help="film the first episode: .gif or .mp4")
-    evaluate.add_argument("--sample", action="store_true", help="draw actions, as in training")
+    evaluate.add_argument("--sample", action="store_true", help="draw actions, if it can")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
     evaluate.set_defaults(run=_evaluate)
 

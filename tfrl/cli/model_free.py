@@ -1,7 +1,7 @@
 """The flags and the steps that the model-free scripts share."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -58,12 +58,14 @@ def run(
     env: Any,
     hooks: Sequence[Any] = (),
     wrapped: Callable[[Any], Any] = lambda agent: agent,
+    of_wrapper: Collection[str] = (),
     **given: Any,
 ) -> None:
     """Build an agent from `settings`, and train it. A flag left at None takes its default.
 
     Args:
         wrapped: makes the agent to train out of the one that is built.
+        of_wrapper: the settings that are its own.
         given: further arguments of the agent.
     """
     checks.integers(0, seed=settings.seed)
@@ -71,8 +73,7 @@ def run(
     fields = dataclasses.fields(agent_type._settings_type)
     defaults = {field.name: field.default for field in fields if field.name in optional}
     settings = filled(settings, script, settings.env.rpartition(":")[2], defaults)
-    names = settings.names() & {field.name for field in fields}
-    names |= {"backbone", "model", "bonus", "replay"}
+    names = {*settings.names(), "backbone", "model", "bonus", "replay"} - set(of_wrapper)
     own = {
         name: value
         for name, value in vars(settings).items()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 
 from tfrl.envs.observations import Leaf
@@ -68,6 +69,16 @@ class AuxiliaryRewards:
     def params(self) -> dict[str, Any]:
         own = {"weights": self._weights, "range": self._range, **self._moments.params}
         return own | {f"vae/{k}": v for k, v in (self.vae.get_params() if self.vae else {}).items()}
+
+    def encoder(self) -> Any:
+        """That of the VAE, for 255 times the numbers that it sees, whatever their range is."""
+        (low, high), inner = self._range, self.vae.encoder
+        if not low.any() and (high == 1).all():
+            return inner
+        x = given = keras.Input(inner.input_shape[1:], name="pixels", dtype="float32")
+        scale, offset = (1 / (high - low)).tolist(), (-255 * low / (high - low)).tolist()
+        x = keras.layers.Rescaling(scale, offset, dtype="float32")(x)
+        return keras.Model(given, inner(keras.ops.clip(x, 0, 255)), name="encoder")
 
     def cover(self, obs: Sequence[np.ndarray]) -> None:
         """Widen each channel's range, at first 0 to 1, that the VAE sees as 0 to 1."""

@@ -56,15 +56,24 @@ class Promotion(Hook):
 
 
 class ByPerformance(Hook, abc.ABC):
-    """Sets the levels' chances from the scores of episodes (Wainwright and Eckersley 2019)."""
+    """Sets the levels' chances from the scores of episodes (Wainwright and Eckersley 2019).
+
+    While an agent is preparing, and its policy has yet to act, all levels are played alike.
+    """
 
     name = "curriculum"
 
     def begin(self, sampler: Sampler) -> None:
-        sampler.call("set_distribution", self.distribution())
+        chances = self.distribution()
+        if _is_preparing(sampler):
+            chances = np.full(len(chances), 1 / len(chances))
+        sampler.call("set_distribution", chances)
 
     def after(self, step: Step, sampler: Sampler) -> Mapping[str, float]:
         if not step.paths:
+            return {}
+        if _is_preparing(sampler):
+            self.begin(sampler)
             return {}
         before = self.distribution()
         for path in step.paths:
@@ -147,6 +156,10 @@ def by_performance(rule: str, source: EnvSource, seed: int) -> ByPerformance:
         )
     levels = len(ladder.distribution)
     return ByProgress(levels) if rule == "progress" else ByStage(levels, seed)
+
+
+def _is_preparing(sampler: Sampler) -> bool:
+    return getattr(sampler.policy, "_is_preparing", False)
 
 
 def _score(path: Episode) -> float:

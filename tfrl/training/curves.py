@@ -68,11 +68,13 @@ def group(runs: Sequence[RunFolder]) -> dict[str, list[RunFolder]]:
     configs = [json.loads(key) for key in members]
     labelled: dict[str, list[RunFolder]] = {}
     for config, own in zip(configs, members.values(), strict=True):
-        special = [
-            f"{name}={value}"
-            for name, value in config.items()
-            if name not in ("env", "parts") and any(c.get(name) != value for c in configs)
-        ]
+        others = [other for other in configs if other is not config]
+        names = [n for n in config if n not in ("env", "parts")]
+        names = [n for n in names if any(other.get(n) != config[n] for other in others)]
+        shared = [n for n in names if all(n in other for other in others)]
+        if all(any(other[n] != config[n] for n in shared) for other in others):
+            names = shared  # Enough to tell it apart.
+        special = [f"{name}={config[name]}" for name in names]
         label = " ".join([config.get("env") or "", *special[:3]]).strip()
         labelled[f"{label} ({own[0].path})" if not label or label in labelled else label] = own
     return labelled

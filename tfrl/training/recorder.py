@@ -37,12 +37,13 @@ class Recorder:
         self._folder, self._sampler, self._rows, self._hooks = folder, sampler, rows, hooks
         self._options = options
         self._log: Any = None
-        owners = (sampler.policy, sampler.policy.policy)
-        self._encoder = next(
-            filter(None, (getattr(o, "_exported_encoder", 0) for o in owners)), None
-        )
         self._pace = Pace()
         self._policy_is_stale = True
+
+    @property
+    def _encoder(self) -> Any:
+        agent = self._sampler.policy
+        return getattr(agent.policy, "_exported_encoder", getattr(agent, "_exported_encoder", None))
 
     @contextlib.contextmanager
     def recording(self, settings: Mapping[str, Any], steps: int) -> Iterator[None]:
@@ -102,8 +103,8 @@ class Recorder:
                 self._log.flush()
             if self._policy_is_stale:
                 snapshots.save(agent.policy_snapshot(), self._folder.policy)
-                if self._encoder is not None:
-                    exports.write(self._encoder, "keras", self._folder.encoder)
+                if (encoder := self._encoder) is not None:
+                    exports.write(encoder, "keras", self._folder.encoder)
                 self._policy_is_stale = False
             if hasattr(agent, "_draw"):
                 agent._draw(self._folder.path)
