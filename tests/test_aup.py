@@ -97,14 +97,14 @@ def test_an_update_moves_towards_the_targets_derived_by_hand():
 
 @pytest.mark.slow
 def test_the_learned_values_are_those_of_value_iteration():
-    agent = tfrl.AUP(tfrl.PPO(vase(), seed=0), 0, n_rfn=5, seed=0)
+    agent = tfrl.AUP(tfrl.PPO(vase(), seed=0), 0, n_rfn=5, aux_discount=0.97, seed=0)
     train(agent, vase(), 32_064, n_envs=16)
     obs, following, is_goal = states_of(vase())
     rewards, values = agent.auxiliary_rewards(obs), np.zeros((19, 5, 5))
     for _ in range(1000):
-        values = 0.02 * rewards[..., None] + 0.98 * values.max(2)[following].transpose(0, 2, 1)
+        values = 0.03 * rewards[..., None] + 0.97 * values.max(2)[following].transpose(0, 2, 1)
 
-    np.testing.assert_allclose(agent.auxiliary_values(obs)[~is_goal], values[~is_goal], atol=0.1)
+    np.testing.assert_allclose(agent.auxiliary_values(obs)[~is_goal], values[~is_goal], atol=0.05)
     beside_the_vase = obs[following[0, 2]]
     breaking, going_around = agent.penalty([beside_the_vase] * 2, [2, 3])
     assert breaking > 10 * going_around
