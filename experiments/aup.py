@@ -1,6 +1,7 @@
 """Avoiding side effects: Attainable Utility Preservation around PPO or n-step DQN."""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
@@ -105,7 +106,7 @@ class Settings(AUPSettings, model_free.ModelFreeRun):
     @classmethod
     def chosen_by(cls, args: Sequence[str]) -> "Settings":
         """The defaults of the --agent and the --preset among `args`."""
-        usual = "safelife" if any(SAFELIFE in word for word in args) else cls.preset
+        usual = "safelife" if any(re.search(f"(^|[=:]){SAFELIFE}", w) for w in args) else cls.preset
         kind = chosen(args, "--agent", cls.agent, AGENTS)
         return kind.of_preset(flag_value(args, "--preset", usual))
 
@@ -145,11 +146,9 @@ def make(s: Settings) -> Any:
         raise InputError(f"--{given[0].replace('_', '-')} is for SafeLife: leave it out")
     else:
         own = {}
-    return (
-        model_free.make(LADDER, levels=s.levels, **own)
-        if s.levels
-        else model_free.make(s.env, **own)
-    )
+    if s.levels:
+        return model_free.make(LADDER, levels=s.levels, **own)
+    return model_free.make(s.env, **own)
 
 
 def completed(s: PPO) -> PPO:

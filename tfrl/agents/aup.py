@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -123,7 +124,8 @@ class AUP(OwnerOfNetworks):
             self._agent.observe(step._replace(rewards=rewards - self._lambda * penalties))
             self._steps, self._paid = self._steps + len(rewards), float(penalties.mean())
             return
-        obs, after = map(self._agent._observations.encode, (step[0], step.next_observations))
+        sides = step.observations, step.next_observations
+        obs, after = map(self._agent._observations.encode, sides)
         endings = np.asarray(step.terminated, bool), np.asarray(step.truncated, bool)
         self._attainable.observe(obs, self._actions.encode(step.actions), after, *endings)
 
@@ -211,6 +213,6 @@ class AUP(OwnerOfNetworks):
     def _histograms(self) -> dict[str, np.ndarray]:
         return self._agent._histograms() | self._attainable.learner.histograms()
 
-    def _draw(self, folder: Any) -> None:
+    def _draw(self, folder: Path) -> None:
         if isinstance(self._agent, DQN):
             self._agent._draw(folder)

@@ -58,9 +58,8 @@ def train_as(
     settings: Any, agent: Any, env: Any, hooks: Sequence[Any] = (), **recorded: Any
 ) -> list[dict[str, Any]]:
     """`tfrl.train` as a script's `settings` say. They are recorded, along with `recorded`."""
-    recorded |= {
-        k: v for k, v in dataclasses.asdict(settings).items() if k not in settings.unused()
-    }
+    flags = dataclasses.asdict(settings)
+    recorded |= {name: value for name, value in flags.items() if name not in settings.unused()}
     steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
     options = {name: recorded.pop(name) for name in _OF_TRAINING if name in recorded}
     return tfrl.train(agent, env, steps, run_dir, settings=recorded, _hooks=hooks, **options)
