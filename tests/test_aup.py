@@ -97,8 +97,10 @@ def test_an_update_moves_towards_the_targets_derived_by_hand():
 
 @pytest.mark.slow
 def test_the_learned_values_are_those_of_value_iteration():
-    agent = tfrl.AUP(tfrl.PPO(vase(), seed=0), 0, n_rfn=5, aux_discount=0.97, seed=0)
-    train(agent, vase(), 32_064, n_envs=16)
+    # A random walk seldom passes the vase without breaking it, so those states need more steps.
+    settings = {"n_rfn": 5, "aux_discount": 0.97, "aux_train_steps": 120_000}
+    agent = tfrl.AUP(tfrl.PPO(vase(), seed=0), 0, seed=0, **settings)
+    train(agent, vase(), 122_064, n_envs=16)
     obs, following, is_goal = states_of(vase())
     rewards, values = agent.auxiliary_rewards(obs), np.zeros((19, 5, 5))
     for _ in range(1000):
