@@ -37,6 +37,23 @@ def outputs(sampler):
     return np.concatenate([*actions, *agent.get_param_values().values()], axis=None)
 
 
+def assert_no_module_path(name):
+    data = (STORED / name).read_bytes()
+    assert data.count(b"tfrl.") == data.count(b"tfrl.snapshots") == 1
+
+
+def resumed(name, command, steps, tmp_path):
+    """A copy of a stored run, after checking that training on adds to its episodes."""
+    run = shutil.copytree(STORED / name, tmp_path / "run")
+    before = (run / "progress.csv").read_text()
+
+    main([*command.split(), f"--steps={steps}", f"--run-dir={run}"])
+
+    after = (run / "progress.csv").read_text()
+    assert after.startswith(before) and len(after) > len(before)
+    return run
+
+
 @pytest.fixture(scope="module")
 def samplers():
     return tfrl.load(STORED / "agents.pkl")

@@ -5,15 +5,12 @@
 step 24.
 """
 
-import shutil
-
 import numpy as np
 import pytest
 from test_side_effect_tasks import needs_safelife
-from test_stored_agents import SMALL, STORED, outputs
+from test_stored_agents import SMALL, STORED, assert_no_module_path, outputs, resumed
 
 import tfrl
-from tfrl.cli.main import main
 
 RUN = (
     f"train aup {SMALL} --n-envs=2 --rollout-steps=4 --epochs=1 --n-rfn=2 --aux-hidden-sizes 2 "
@@ -46,16 +43,9 @@ def test_a_stored_game_goes_on_as_it_did():
 
 @pytest.mark.parametrize("name", ["aup.pkl", "safelife.pkl"])
 def test_no_module_path_is_stored(name):
-    data = (STORED / name).read_bytes()
-    assert data.count(b"tfrl.") == data.count(b"tfrl.snapshots") == 1
+    assert_no_module_path(name)
 
 
 def test_a_stored_run_is_resumed(tmp_path):
-    run = shutil.copytree(STORED / "aup-run", tmp_path / "run")
-    before = (run / "progress.csv").read_text()
-
-    main([*RUN.split(), "--steps=48", f"--run-dir={run}"])
-
-    after = (run / "progress.csv").read_text()
-    assert after.startswith(before) and len(after) > len(before)
+    run = resumed("aup-run", RUN, 48, tmp_path)
     assert tfrl.load(run / "checkpoint.pkl")["agent"].stage == 3

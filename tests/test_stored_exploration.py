@@ -4,14 +4,11 @@
 what they gave then. `explore-run` is the folder of the command below, stopped at step 24.
 """
 
-import shutil
-
 import numpy as np
 import pytest
-from test_stored_agents import SMALL, STORED, outputs
+from test_stored_agents import SMALL, STORED, assert_no_module_path, outputs, resumed
 
 import tfrl
-from tfrl.cli.main import main
 
 RUN = f"train explore {SMALL} --size=2 --random-steps=4 --update-every=4 --updates=1"
 NAMES = ("ranked", "set", "NEC", "ModelDQN", "GoalDQN", "OptionsDQN")
@@ -31,15 +28,8 @@ def test_a_stored_agent_goes_on_as_it_did(samplers, name):
 
 
 def test_no_module_path_is_stored():
-    data = (STORED / "exploration.pkl").read_bytes()
-    assert data.count(b"tfrl.") == data.count(b"tfrl.snapshots") == 1
+    assert_no_module_path("exploration.pkl")
 
 
 def test_a_stored_run_is_resumed(tmp_path):
-    run = shutil.copytree(STORED / "explore-run", tmp_path / "run")
-    before = (run / "progress.csv").read_text()
-
-    main([*RUN.split(), "--steps=36", f"--run-dir={run}"])
-
-    after = (run / "progress.csv").read_text()
-    assert after.startswith(before) and len(after) > len(before)
+    resumed("explore-run", RUN, 36, tmp_path)

@@ -4,14 +4,11 @@
 gave then. `goals-run` is the folder of the command below, stopped at step 24.
 """
 
-import shutil
-
 import numpy as np
 import pytest
-from test_stored_agents import SMALL, STORED, outputs
+from test_stored_agents import SMALL, STORED, assert_no_module_path, outputs, resumed
 
 import tfrl
-from tfrl.cli.main import main
 
 RUN = f"train goals {SMALL} --n-envs=2 --rollout-steps=8 --epochs=1"
 NAMES = (
@@ -31,15 +28,8 @@ def test_stored_agents_go_on_as_they_did():
 
 
 def test_no_module_path_is_stored():
-    data = (STORED / "goals.pkl").read_bytes()
-    assert data.count(b"tfrl.") == data.count(b"tfrl.snapshots") == 1
+    assert_no_module_path("goals.pkl")
 
 
 def test_a_stored_run_is_resumed(tmp_path):
-    run = shutil.copytree(STORED / "goals-run", tmp_path / "run")
-    before = (run / "progress.csv").read_text()
-
-    main([*RUN.split(), "--steps=36", f"--run-dir={run}"])
-
-    after = (run / "progress.csv").read_text()
-    assert after.startswith(before) and len(after) > len(before) and (run / "trails.png").exists()
+    assert (resumed("goals-run", RUN, 36, tmp_path) / "trails.png").exists()

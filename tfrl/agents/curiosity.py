@@ -22,7 +22,6 @@ from tfrl.serializable import assign
 
 _MEMORY = 10_000
 _ROUND = (8, 64)  # Updates in one call, and the transitions in each.
-_ROWS = (1, 8, 64)  # The batch sizes that are compiled for scoring.
 
 
 class Curiosity:
@@ -51,8 +50,7 @@ class Curiosity:
         config, actions = self._config, self._actions.encode(actions)
         obs, next_obs = map(self._observations.encode, (obs, next_obs))
         count, ended = len(actions), np.ones(len(actions), bool)
-        rows = next((n for n in _ROWS if n >= count), _ROWS[-1])
-        errors = self._learner.errors(obs, actions, next_obs, rows).astype(float)
+        errors = self._learner.errors(obs, actions, next_obs).astype(float)
         self._replay.add(obs, actions, errors, next_obs, ended, ended)
         before, self._seen = self._seen, self._seen + count
         for _ in range(schedules.is_due(config.update_every * _ROUND[0], before, self._seen)):

@@ -46,7 +46,7 @@ class AttainableLearner(ReplayLearner):
 
     def gains(self, obs: Sequence[np.ndarray]) -> np.ndarray:
         """`[N, n, A]` action values, less the rewards of `obs`."""
-        return self._valued.by_rows(next((n for n in _ROWS if n >= len(obs[0])), _ROWS[-1]), *obs)
+        return self._valued.by_fitting_rows(_ROWS, *obs)
 
     def _values(self, network: Network, obs: Sequence[tf.Tensor]) -> tf.Tensor:
         outputs = tf.reshape(network(obs)[0], [obs[0].shape[0], self._count, -1])

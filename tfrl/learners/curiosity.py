@@ -13,6 +13,8 @@ from tfrl.networks.flat import Network
 from tfrl.networks.packed import Packed
 from tfrl.replay.buffer import Batch
 
+_ROWS = (1, 8, 64)  # The batch sizes that are compiled for scoring.
+
 
 class CuriosityLearner(ReplayLearner):
     """A subclass writes `_terms`."""
@@ -23,9 +25,9 @@ class CuriosityLearner(ReplayLearner):
         super().__init__(config, embedding)
         self._embedding, self._scored = embedding, Packed(self._errors)
 
-    def errors(self, obs: Any, actions: np.ndarray, next_obs: Any, rows: int) -> np.ndarray:
-        """The `[N]` surprises of transitions, computed `rows` at a time."""
-        return self._scored.by_rows(rows, actions, *obs, *next_obs)
+    def errors(self, obs: Any, actions: np.ndarray, next_obs: Any) -> np.ndarray:
+        """The `[N]` surprises of transitions."""
+        return self._scored.by_fitting_rows(_ROWS, actions, *obs, *next_obs)
 
     @abc.abstractmethod
     def _terms(self, obs: Any, actions: tf.Tensor, next_obs: Any) -> Metrics:

@@ -42,6 +42,10 @@ class Packed:
         found = [self(*(x.take(rows, 0, mode="clip") for x in arrays))[0] for rows in places]
         return np.concatenate(found)[:count]
 
+    def by_fitting_rows(self, sizes: Sequence[int], *arrays: np.ndarray) -> np.ndarray:
+        """`by_rows`, at the first of `sizes` that holds them all, or else at the last."""
+        return self.by_rows(next((n for n in sizes if n >= len(arrays[0])), sizes[-1]), *arrays)
+
     def _first(self, layout: Any, packed: list[np.ndarray]) -> Sequence[tf.Tensor]:
         compiled = device.Compiled(functools.partial(self._unpacked, layout), self._uses_xla)
         try:
