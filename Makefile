@@ -75,7 +75,8 @@ $(VENV)/.built-safelife: $(VENV)/.installed-safelife
 # mbrl-lib pins old versions that it does not need, so its dependencies are named here.
 .venv-peers/.installed: Makefile
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install torch==2.13.0 gymnasium hydra-core matplotlib termcolor tqdm
+	.venv-peers/bin/python -m pip install torch==2.13.0 pytorch-mppi==0.9.1 "gymnasium[mujoco]"
+	.venv-peers/bin/python -m pip install hydra-core matplotlib termcolor tqdm
 	.venv-peers/bin/python -m pip install stable-baselines3==2.9.2 sbx-rl==0.28.0 faiss-cpu==1.16.1
 	.venv-peers/bin/python -m pip install --no-deps mbrl==0.2.0
 	touch $@

@@ -15,7 +15,7 @@ def export(policy: Any, obs: np.ndarray, path: Path) -> None:
     import tensorflow as tf
 
     state = policy.initial_state(len(obs))
-    arguments = [tf.constant(x) for x in (obs, state["plan"], state["hidden"], [1, 2])]
+    arguments = [tf.constant(x) for x in (obs, [1, 2], *state.values())]
     action = policy._program(*arguments)[0].numpy()
     function = policy._program.function
     text = function.experimental_get_compiler_ir(*arguments)(stage="stablehlo")

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import itertools
 import re
 import shlex
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from tfrl import checks
 from tfrl.cli.pool import CommandPool
+from tfrl.cli.ray_pool import RayCommandPool
 from tfrl.cli.script import run_script
 from tfrl.errors import InputError
 
@@ -30,6 +32,8 @@ class Settings:
 
     agents: tuple[str, ...] = ("mpc", "sac", "ppo")
     """Scripts, each with any flags of its own in quotes: dqn "dqn --no-double"."""
+    sweep: tuple[str, ...] = ()
+    """Flags to vary, as in learning-rate=1e-3,3e-3. Each agent runs with every combination."""
     env: str = "Pendulum-v1"
     """A Gymnasium id, or module:Id."""
     steps: int | None = None
@@ -41,12 +45,24 @@ class Settings:
     """Gets compare.png, compare.csv and the runs. Default: runs/compare-ENV."""
     jobs: int | None = None
     """Runs at a time. Default: one for each core."""
+    ray_address: str | None = None
+    """Train as Ray tasks: local, auto or HOST:PORT. All nodes must see --run-dir."""
+
+
+def swept(s: Settings) -> list[str]:
+    """Each agent, with each combination of the swept flags."""
+    choices = []
+    for entry in s.sweep:
+        if not (parts := re.fullmatch(r"(?:--)?([\w.-]+)=([^,]+(?:,[^,]+)*)", entry)):
+            raise InputError(f"each of --sweep must look like horizon=10,20, got {entry!r}")
+        choices.append([f"--{parts[1]} {value}" for value in parts[2].split(",")])
+    return [" ".join(words) for words in itertools.product(s.agents, *choices)]
 
 
 def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
     """For each agent, the arguments of `tfrl train` by run folder."""
     found: dict[str, dict[Path, list[object]]] = {}
-    for agent in s.agents:
+    for agent in (agents := swept(s)):
         try:
             script, *flags = shlex.split(agent)
         except ValueError:
@@ -61,7 +77,7 @@ def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
         name = re.sub(r"[^\w.]+", "-", agent)
         folders = {root / f"{name}-{s.seed + seed}": s.seed + seed for seed in s.seeds}
         found[agent] = {f: [*words, "--seed", n, "--run-dir", f] for f, n in folders.items()}
-    if not 0 < len({f for runs in found.values() for f in runs}) == len(s.agents) * len(s.seeds):
+    if not 0 < len({f for runs in found.values() for f in runs}) == len(agents) * len(s.seeds):
         raise InputError("give at least one of --agents and of --seeds, and none of them twice")
     return found
 
@@ -77,7 +93,12 @@ def main(settings: Settings) -> None:
     groups = commands(settings, root)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop the runs too.
     try:
-        with CommandPool(settings.jobs) as pool:
+        pool: CommandPool | RayCommandPool
+        if settings.ray_address is None:
+            pool = CommandPool(settings.jobs)
+        else:
+            pool = RayCommandPool(settings.ray_address, root, settings.jobs)
+        with pool:
             # By seed first, so that a wrong flag of any agent shows early.
             runs = zip(*(group.items() for group in groups.values()), strict=True)
             jobs = {pool.submit(pool.tfrl, "train", *words): f for row in runs for f, words in row}

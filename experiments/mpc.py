@@ -5,36 +5,10 @@ import warnings
 from typing import Any, Literal
 
 import tfrl
+from tfrl import checks
+from tfrl.cli import mpc_presets
 from tfrl.cli.script import RunSettings, filled, run_script, train_as
 from tfrl.errors import InputError
-
-DEFAULTS: dict[str, Any] = {
-    "hidden_sizes": (32, 32),
-    "activation": "swish",
-    "learning_rate": 3e-3,
-    "patience": 10,
-    "epochs": 200,
-    "random_steps": 200,
-    "horizon": 20,
-    "n_candidates": 64,
-    "initial_std": 0.25,
-    "novelty_penalty": 0.0,
-}
-# Changes to DEFAULTS by model, planner and environment, applied in that order.
-PRESETS: dict[str, dict[str, Any]] = {
-    "rnn": {
-        "hidden_sizes": (32,),
-        "activation": "tanh",
-        "learning_rate": 1e-2,
-        "patience": 5,
-        "epochs": 60,
-    },
-    "shooting": {"horizon": 13, "n_candidates": 512},
-    # These two pay only for survival. Without the penalty, most plans tie and the cart drifts off.
-    "CartPole-v1": {"horizon": 50, "novelty_penalty": 0.1},
-    # Its motor is strong, and a first model from few steps lets the cart settle beside the wall.
-    "InvertedPendulum-v5": {"initial_std": 0.025, "novelty_penalty": 0.1, "random_steps": 1000},
-}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,25 +21,30 @@ class Settings(RunSettings):
 
     env: str = "Pendulum-v1"
     """A Gymnasium id, or module:Id."""
-    steps: int = 800
-    """Environment steps in all."""
+    steps: int | None = None
+    """Environment steps in all. Default: 800, or the budget of the preset."""
+    preset: Literal["fast", "pets", "plain"] | None = None
+    """For Reacher, Pusher, HalfCheetah and Hopper: settings for a CPU, those of the PETS paper, or
+    those of any other task. Default: the one that the run began with, or fast."""
 
     model: Literal["ensemble", "mlp", "rnn"] = "ensemble"
     reward: Literal["auto", "known", "learned"] = "auto"
     """auto learns the reward only if the environment and the built-in table lack it."""
     termination: Literal["auto", "known", "learned"] = "auto"
     """As --reward."""
-    num_models: int = 5
+    num_models: int | None = None
     """Members of the ensemble."""
+    variance_power: float | None = None
+    """Weights the ensemble's loss by its variance: 0 is the likelihood, 1 like squared error."""
     hidden_sizes: tuple[int, ...] | None = None
     """Layer widths of the dynamics model."""
     activation: str | None = None
     outcome_hidden_sizes: tuple[int, ...] = (32, 32)
     """Layer widths of the reward and termination models."""
     learning_rate: float | None = None
-    weight_decay: float = 0.0
-    batch_size: int = 64
-    valid_split_ratio: float = 0.1
+    weight_decay: float | None = None
+    batch_size: int | None = None
+    valid_split_ratio: float | None = None
     """Share of the data that is held out to stop training."""
     patience: int | None = None
     """Epochs without a gain on the held-out data, after which a fit stops."""
@@ -73,31 +52,64 @@ class Settings(RunSettings):
     """The most that one fit may take."""
     random_steps: int | None = None
     """Steps at random before the first fit."""
-    refit_steps: int = 50
+    refit_steps: int | None = None
     """New steps after which the end of an episode brings a refit."""
 
-    planner: Literal["cem", "shooting"] = "cem"
+    planner: Literal["cem", "icem", "mppi", "shooting"] | None = None
     horizon: int | None = None
     """Steps in a plan."""
     n_candidates: int | None = None
     """Plans in each iteration."""
-    num_cem_iters: int = 3
-    percent_elites: float = 0.1
-    """The fraction of plans that CEM refits to."""
+    num_cem_iters: int | None = None
+    """Iterations of CEM, iCEM or MPPI."""
+    percent_elites: float | None = None
+    """The fraction of plans that CEM or iCEM refits to."""
     initial_std: float | None = None
-    """The spread that CEM starts with, as a share of the action range."""
+    """The spread that a search starts with, as a share of the action range."""
+    noise_beta: float | None = None
+    """For iCEM: 0 draws white noise, and more draws smoother plans."""
+    temperature: float | None = None
+    """For MPPI: a plan whose return is lower by this much weighs 1/e as much."""
     novelty_penalty: float | None = None
     """The cost of leaving the states that the model has seen."""
-    n_particles: int = 1
+    n_particles: int | None = None
     """Rollouts of each plan, rounded up to a multiple of the ensemble's members."""
-    discount: float = 1.0
+    discount: float | None = None
+    guide: bool | None = None
+    """Also train SAC, whose policy proposes plans and whose critic values their ends."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the dynamics network's products in plans."""
+
+    def unused(self) -> set[str]:
+        own = {"noise_beta": "icem", "temperature": "mppi"}
+        return {name for name, planner in own.items() if planner != self.planner}
 
     def resolved(self, env_id: str) -> "Settings":
         """These settings, with those left at None filled in for the registered `env_id`."""
-        defaults = dict(DEFAULTS)
-        for key in (self.model, self.planner, env_id):
-            defaults |= PRESETS.get(key, {})
-        return filled(self, "mpc", env_id, defaults)
+        from tfrl.training.run_folder import RunFolder
+
+        folder = RunFolder(filled(self, "mpc", env_id, {}).run_dir)
+        # A run that records no preset is older than the presets.
+        begun = folder.read_config().get("preset", "plain") if folder.checkpoint.exists() else None
+        preset = self.preset or begun or "fast"
+        if preset == "pets" and env_id not in mpc_presets.MUJOCO[preset]:
+            tasks = ", ".join(mpc_presets.MUJOCO[preset])
+            raise InputError(f"--preset pets is for {tasks}: drop it for {env_id}")
+        values = mpc_presets.values(preset, env_id, self.model, self.planner, self.guide)
+        return filled(self, "mpc", env_id, values | {"preset": preset})
+
+
+def build_planner(s: Any) -> Any:
+    """iCEM or MPPI. The controller builds the other planners itself."""
+    checks.integers(1, n_candidates=s.n_candidates, num_cem_iters=s.num_cem_iters)
+    shared = {"candidates": s.n_candidates, "iterations": s.num_cem_iters}
+    if s.planner == "icem":
+        checks.within("percent_elites", s.percent_elites, 0, 1, "(]")
+        elites = max(1, round(s.percent_elites * s.n_candidates))
+        return tfrl.ICEM(elites=elites, initial_std=s.initial_std, noise_beta=s.noise_beta, **shared)
+    if s.planner == "mppi":
+        return tfrl.MPPI(temperature=s.temperature, std=s.initial_std, **shared)
+    return None
 
 
 def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
@@ -106,16 +118,15 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
 
     from tfrl.envs import tasks
 
-    seeds = iter(np.random.SeedSequence(s.seed).generate_state(5).tolist())
+    seeds = iter(np.random.SeedSequence(s.seed).generate_state(6).tolist())
     names = ("learning_rate", "weight_decay", "batch_size", "valid_split_ratio", "patience")
     fitting = {name: getattr(s, name) for name in names}
     network = {"hidden_sizes": s.hidden_sizes, "activation": s.activation}
 
     dynamics: Any
     if s.model == "ensemble":
-        dynamics = tfrl.DynamicsEnsemble(
-            env, num_models=s.num_models, seed=next(seeds), **network, **fitting
-        )
+        own = {"num_models": s.num_models, "variance_power": s.variance_power}
+        dynamics = tfrl.DynamicsEnsemble(env, seed=next(seeds), **own, **network, **fitting)
     else:
         model_type = tfrl.MLPDynamics if s.model == "mlp" else tfrl.RNNDynamics
         dynamics = model_type(env, seed=next(seeds), **network, **fitting)
@@ -134,6 +145,11 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
                 env, num_models=1, hidden_sizes=s.outcome_hidden_sizes, seed=seed, **fitting
             )
 
+    policy_seed, agent_seed = next(seeds), next(seeds)
+    if s.guide:
+        learned["guide"] = tfrl.SAC(
+            env, discount=s.discount, random_steps=s.random_steps, seed=next(seeds)
+        )
     policy = tfrl.MPCController(
         env,
         dynamics,
@@ -146,7 +162,9 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         novelty_penalty=s.novelty_penalty,
         n_particles=s.n_particles,
         discount=s.discount,
-        seed=next(seeds),
+        planner=build_planner(s),
+        precision=s.precision,
+        seed=policy_seed,
         **learned,
     )
     return tfrl.MPCAgent(
@@ -154,13 +172,12 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         random_steps=s.random_steps,
         refit_steps=s.refit_steps,
         epochs=s.epochs,
-        seed=next(seeds),
+        seed=agent_seed,
     )
 
 
 def main(settings: Settings) -> None:
     """Train, and leave the model's report beside the run's other files."""
-    from tfrl import checks
     from tfrl.envs.make import make_for_planning, registered_id
 
     checks.integers(0, seed=settings.seed)

@@ -225,7 +225,7 @@ def test_the_plan_is_one_xla_program(pendulum):
     model = tfrl.DynamicsEnsemble(pendulum, hidden_sizes=(8,))
     policy = tfrl.MPCController(pendulum, model, use_cem=True, n_candidates=20)
     state = policy.initial_state(2)
-    inputs = (tf.zeros([2, 3]), state["plan"], state["hidden"], tf.constant([1, 2]))
+    inputs = (tf.zeros([2, 3]), tf.constant([1, 2]), state["plan"], state["hidden"])
 
     hlo = policy._program.function.experimental_get_compiler_ir(*map(tf.constant, inputs))("hlo")
 

@@ -27,12 +27,14 @@ _EXPORTS = {
     "HDQN": "agents.discrete_hierarchy",
     "HierarchicalDDPG": "agents.goal_hierarchy",
     "HierarchicalPPO": "agents.goal_hierarchy",
+    "ICEM": "planning.icem",
     "ICM": "agents.parts",
     "ImgWrapperEnv": "envs.frames",
     "LatentPolicy": "policies.latent",
     "MLPDynamics": "models.mlp",
     "MPCAgent": "agents.mpc",
     "MPCController": "policies.mpc",
+    "MPPI": "planning.mppi",
     "ModelDQN": "agents.model_dqn",
     "NEC": "agents.nec",
     "NormalizedEnv": "envs.normalized",
@@ -57,8 +59,10 @@ _EXPORTS = {
     "VAE": "models.vae",
     "evaluate": "training.evaluation",
     "load": "snapshots",
+    "load_minari": "sampling.datasets",
     "model_report": "models.report",
     "save": "snapshots",
+    "save_minari": "sampling.datasets",
     "train": "training.loop",
 }
 __all__ = list(_EXPORTS)
@@ -105,9 +109,13 @@ if TYPE_CHECKING:
     from tfrl.models.recurrent import RNNDynamics as RNNDynamics
     from tfrl.models.report import model_report as model_report
     from tfrl.models.vae import VAE as VAE
+    from tfrl.planning.icem import ICEM as ICEM
+    from tfrl.planning.mppi import MPPI as MPPI
     from tfrl.policies.base import Policy as Policy
     from tfrl.policies.latent import LatentPolicy as LatentPolicy
     from tfrl.policies.mpc import MPCController as MPCController
+    from tfrl.sampling.datasets import load_minari as load_minari
+    from tfrl.sampling.datasets import save_minari as save_minari
     from tfrl.sampling.sampler import Sampler as Sampler
     from tfrl.serializable import Serializable as Serializable
     from tfrl.snapshots import load as load

@@ -1,10 +1,14 @@
 """Off-policy agents with an actor and a critic."""
 
+from collections.abc import Callable
+
 import numpy as np
+import tensorflow as tf
 
 from tfrl.agents.off_policy import Leaves, OffPolicyAgent
 from tfrl.agents.settings import DDPGSettings, DiscreteSACSettings, SACSettings
-from tfrl.learners.actor_critic import DDPGLearner, DiscreteSACLearner, SACLearner
+from tfrl.learners.actor_critic import DDPGLearner, DiscreteSACLearner, SACLearner, judge
+from tfrl.losses.policy import squashed_sample
 from tfrl.networks.builder import Builder, join
 from tfrl.networks.flat import Network
 from tfrl.networks.packed import Packed
@@ -96,6 +100,20 @@ class SAC(_Noisy):
 
     def _build_learner(self) -> SACLearner:
         return SACLearner(self._config, self._policy._network, self._critic(2), self._actions.size)
+
+    def _guidance(self) -> tuple[Callable[..., tf.Tensor], ...]:
+        """For a planner: the action for some noise, and the value of the action without noise."""
+        centre, radius = (x.astype(np.float32) for x in (self._actions.centre, self._actions.radius))
+        networks = self._learner.networks
+
+        def unit(obs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+            return squashed_sample(networks["policy"]([obs])[0], noise)[0]
+
+        def value(obs: tf.Tensor) -> tf.Tensor:
+            action = unit(obs, tf.zeros([obs.shape[0], self._actions.size]))
+            return tf.minimum(*judge(networks["critic"], [obs], action))
+
+        return lambda obs, noise: centre + radius * unit(obs, noise), value
 
 
 class DiscreteSAC(ActorCritic):

@@ -25,7 +25,7 @@ class MPCAgent(Serializable):
     """Collects data with a controller, and refits the controller's models between episodes.
 
     Args:
-        policy: the controller. Its tfrl models are trained in place.
+        policy: the controller. Its tfrl models are trained in place, and so is its guide.
         random_steps: act at random until an episode ends with at least this many steps taken.
         refit_steps: refit when an episode ends with at least this many new steps.
         epochs: the most that one refit may take.
@@ -78,12 +78,16 @@ class MPCAgent(Serializable):
         self._pending += [
             {key: path[key] for key in _COLUMNS} for path in map(raw.steady, step.paths)
         ]
+        if self._controller.guide is not None:
+            self._controller.guide.observe(step)
 
     def update(self) -> dict[str, float]:
+        guide = self._controller.guide
+        metrics = {} if guide is None else {f"guide/{k}": v for k, v in guide.update().items()}
         new_steps = sum(len(path["rewards"]) for path in self._pending)
         if new_steps < (self._random_steps if self._exploring else self._refit_steps):
-            return {}
-        metrics, dynamics = {}, self._controller.dynamics_model
+            return metrics
+        dynamics = self._controller.dynamics_model
         if self._fits and isinstance(dynamics, Dynamics):
             self.report = model_report(dynamics, self._pending, self._controller._horizon)
             metrics["dynamics_model/error_at_horizon"] = float(self.report.error[-1])
@@ -94,6 +98,8 @@ class MPCAgent(Serializable):
     def policy_snapshot(self) -> Any:
         """The controller without its models' data and optimisers."""
         models = {name: without_training_state(model) for name, model in self._models().items()}
+        if (guide := self._controller.guide) is not None:
+            models["guide"] = guide.clone(seed=0)  # A changed clone has the weights alone.
         return self._controller.clone(**models)
 
     def get_state(self) -> dict[str, Any]:

@@ -107,6 +107,8 @@ class PixelMPCAgent(MPCAgent):
                 "policy must be a tfrl.LatentPolicy around a tfrl.MPCController with a tfrl "
                 "dynamics model and a reward_model, since no formula can read the codes"
             )
+        if inner.guide is not None:
+            raise InputError("a guide cannot learn from codes that change: leave it out")
         return inner
 
     def _refit(self, paths: list[Episode]) -> dict[str, float]:

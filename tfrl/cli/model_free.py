@@ -23,6 +23,8 @@ class ModelFreeRun(RunSettings):
     """Copies of the environment that step together."""
     n_parallel: int = 1
     """Worker processes that share the copies."""
+    ray_address: str | None = None
+    """Run those workers on Ray: local, auto or HOST:PORT."""
     backbone: Path | None = None
     """A .keras model that encodes pictures, such as a run's encoder.keras."""
     curiosity: Literal["icm", "rnd"] | None = None

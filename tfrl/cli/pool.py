@@ -44,8 +44,7 @@ class CommandPool(concurrent.futures.ThreadPoolExecutor):
         finally:
             self._cores.put(core)
         if process.returncode:
-            own = errors.rpartition("\nerror: ")[2].removeprefix("error: ").strip()
-            raise InputError(f"tfrl {' '.join(words)} failed: {own or process.returncode}")
+            raise failure(words, process.returncode, errors)
         return output
 
     def __exit__(self, kind: Any, *_: object) -> None:
@@ -55,3 +54,9 @@ class CommandPool(concurrent.futures.ThreadPoolExecutor):
                 for process in self._running:
                     process.terminate()
         self.shutdown(cancel_futures=kind is not None)
+
+
+def failure(words: list[str], status: object, errors: str) -> InputError:
+    """The error for a command that ended with `status`, and wrote `errors`."""
+    own = errors.rpartition("\nerror: ")[2].removeprefix("error: ").strip()
+    return InputError(f"tfrl {' '.join(words)} failed: {own or status}")

@@ -20,7 +20,7 @@ Settings = TypeVar("Settings")
 # Fields that `tfrl.train` takes, and records, by itself.
 _OF_TRAINING = (
     *("seed", "max_path_length", "n_envs", "n_parallel", "start_from", "eval_every"),
-    *("eval_episodes", "video", "histogram_every", "wandb", "curriculum"),
+    *("eval_episodes", "video", "histogram_every", "wandb", "curriculum", "ray_address"),
 )
 
 

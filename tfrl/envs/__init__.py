@@ -14,6 +14,7 @@ from tfrl.envs.bandit import Bandit
 from tfrl.envs.corridor import Corridor
 from tfrl.envs.curriculum import Ladder
 from tfrl.envs.grids import Chain, FourRooms, Maze, Room, SlipperyFourRooms
+from tfrl.envs.hover import Hover
 from tfrl.envs.point_mass import PointMass
 from tfrl.envs.point_maze import PointMaze
 from tfrl.envs.routing import Routing
@@ -21,7 +22,7 @@ from tfrl.envs.two_views import TwoViews
 
 # Classes rather than module paths, because snapshots keep the entry point.
 _TASKS: dict[Any, int | None] = {BabyAI: None, Bandit: 1, PointMass: 50, Routing: 20, TwoViews: 1}
-_TASKS |= {Corridor: 100, Ladder: None, PointMaze: 50}
+_TASKS |= {Corridor: 100, Hover: 100, Ladder: None, PointMaze: 50}
 _TASKS |= dict.fromkeys((Chain, FourRooms, Maze, Room, SlipperyFourRooms))  # They keep their own.
 for _task, _limit in _TASKS.items():
     gym.register(f"tfrl/{_task.__name__}-v0", _task, max_episode_steps=_limit)

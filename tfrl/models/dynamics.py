@@ -23,6 +23,7 @@ class Dynamics(Model):
 
     _PATH_KEYS = ("observations", "actions", "next_observations")
     _hidden_size = 0
+    _can_round = False  # Whether its network also runs in bfloat16.
 
     def fit(
         self, obs: Any, actions: Any = None, next_obs: Any = None, *, epochs: int = 1000
@@ -38,12 +39,14 @@ class Dynamics(Model):
         return self._fit((obs, actions, next_obs), epochs)
 
     @abc.abstractmethod
-    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor) -> Prediction:
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, rounded: bool) -> Prediction:
         """The standardised change, given standardised inputs `[E, B, I]`."""
 
-    def _step(self, obs: tf.Tensor, actions: tf.Tensor, hidden: tf.Tensor) -> Prediction:
+    def _step(
+        self, obs: tf.Tensor, actions: tf.Tensor, hidden: tf.Tensor, rounded: bool = False
+    ) -> Prediction:
         """One step from `[E, B, ...]`, with actions as `ActionCoder` encodes them."""
-        change = self._change(self._inputs(tf.concat([obs, actions], axis=-1)), hidden)
+        change = self._change(self._inputs(tf.concat([obs, actions], axis=-1)), hidden, rounded)
         std = None if change.std is None else change.std * self._targets.std
         return Prediction(obs + self._targets.invert(change.mean), std, change.hidden)
 

@@ -11,7 +11,7 @@ import tensorflow_probability as tfp
 
 from tfrl import checks
 from tfrl.envs.info import EnvInfo
-from tfrl.losses.supervised import gaussian_nll, squared_error
+from tfrl.losses.supervised import gaussian_nll, squared_error, weighted_nll
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.fitting import FitConfig
 from tfrl.networks import activations
@@ -24,7 +24,14 @@ class DynamicsEnsemble(Dynamics):
     """Gaussian networks, each fitted to its own bootstrap sample.
 
     A member's variance is noise in the world. The spread between members is lack of data.
+
+    Args:
+        variance_power: each entry's loss is weighted by its predicted variance to this power
+            (Seitzer et al. 2022). At 0, a model that is sure and wrong takes huge steps, and then
+            explains hard regions away as noise. At 1, its mean learns as by squared error.
     """
+
+    _can_round = True
 
     def __init__(
         self,
@@ -41,11 +48,14 @@ class DynamicsEnsemble(Dynamics):
         valid_split_ratio: float = 0.2,
         patience: int = 5,
         rolling_average_persitency: float | None = None,
+        variance_power: float = 0.0,
         seed: int | None = None,
     ) -> None:
         env, hidden_sizes = EnvInfo.of(env), checks.layer_sizes(hidden_sizes)
         self.quick_init(locals())
         super().__init__(env, FitConfig.pick(locals()), num_models, seed)
+        checks.within("variance_power", variance_power, 0, 1)
+        self._variance_power = float(variance_power)
         inputs, outputs = self._sizes()
         sizes = (inputs, *hidden_sizes, 2 * outputs)
         self._network = EnsembleMLP(num_models, sizes, activations.get(activation), self._rng)
@@ -65,12 +75,12 @@ class DynamicsEnsemble(Dynamics):
             tfp.distributions.Independent(members, 1),
         )
 
-    def _moments(self, inputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        mean, raw = tf.split(self._network(inputs), 2, axis=-1)
+    def _moments(self, inputs: tf.Tensor, rounded: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
+        mean, raw = tf.split(self._network(inputs, rounded=rounded), 2, axis=-1)
         return mean, self._variance(raw)
 
-    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor) -> Prediction:
-        mean, variance = self._moments(inputs)
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, rounded: bool) -> Prediction:
+        mean, variance = self._moments(inputs, rounded)
         return Prediction(mean, tf.sqrt(variance), hidden)
 
     def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
@@ -78,7 +88,11 @@ class DynamicsEnsemble(Dynamics):
 
     def _loss(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         # PETS's scale: twice the negative log-likelihood, less its constant.
-        per_row = 2 * gaussian_nll(*self._moments(inputs), targets) - math.log(2 * math.pi)
+        mean, variance = self._moments(inputs)
+        if self._variance_power:
+            per_row = 2 * weighted_nll(mean, variance, targets, self._variance_power)
+        else:
+            per_row = 2 * gaussian_nll(mean, variance, targets) - math.log(2 * math.pi)
         per_member = tf.reduce_mean(per_row, axis=1)
         return tf.reduce_sum(per_member) + _BOUND_PENALTY * self._variance.width()
 

@@ -48,7 +48,7 @@ class MLPDynamics(Dynamics):
         self.quick_init(locals())
         super().__init__(env, FitConfig.pick(locals()), 1, seed)
         inputs, outputs = self._sizes()
-        self._is_users = network is not None
+        self._is_users, self._can_round = network is not None, network is None
         if network is None:
             sizes = (inputs, *hidden_sizes, outputs)
             network = EnsembleMLP(1, sizes, activations.get(activation), self._rng)
@@ -65,8 +65,9 @@ class MLPDynamics(Dynamics):
             return tf.cast(self._network(inputs[0], training=training), tf.float32)[None]
         return self._network(inputs)
 
-    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor) -> Prediction:
-        return Prediction(self._forward(inputs), None, hidden)
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, rounded: bool) -> Prediction:
+        change = self._network(inputs, rounded=True) if rounded else self._forward(inputs)
+        return Prediction(change, None, hidden)
 
     def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         return squared_error(self._forward(inputs), targets)

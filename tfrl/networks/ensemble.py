@@ -36,10 +36,17 @@ class EnsembleMLP(keras.Model):
             self.biases.append(variable(self, f"bias_{index}", np.zeros((members, 1, fan_out))))
         self.built = True
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
+    def call(self, x: tf.Tensor, rounded: bool = False) -> tf.Tensor:
+        """If `rounded`, the factors of each product are bfloat16. Sums stay float32."""
+        product = _rounded_product if rounded else tf.matmul
         for kernel, bias in zip(self.kernels[:-1], self.biases[:-1], strict=True):
-            x = self.activation(tf.matmul(x, kernel) + bias)
-        return tf.matmul(x, self.kernels[-1]) + self.biases[-1]
+            x = self.activation(product(x, kernel) + bias)
+        return product(x, self.kernels[-1]) + self.biases[-1]
+
+
+def _rounded_product(x: tf.Tensor, kernel: Any) -> tf.Tensor:
+    x, kernel = tf.cast(x, tf.bfloat16), tf.cast(kernel, tf.bfloat16)
+    return tf.raw_ops.BatchMatMulV3(x=x, y=kernel, Tout=tf.float32)
 
 
 class BoundedVariance(keras.Layer):

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tfrl.planning import noise
 from tfrl.planning.base import Bounds, Objective, best_of
 
-_KEEP = 0.1  # Share of the old distribution that survives a refit.
+KEEP = 0.1  # Share of the old distribution that survives a refit.
 _FLOOR = 0.05  # Share of a discrete distribution that stays uniform, so that no action dies out.
 _TRUST = 0.5  # Share of the first discrete distribution that follows the warm start.
 
@@ -42,8 +42,8 @@ class CEM:
             scores = objective(plans)
             elite_mean, elite_variance = elite_moments(plans, scores, self.elites)
             return i + 1, (
-                _KEEP * mean + (1 - _KEEP) * elite_mean,
-                _KEEP * variance + (1 - _KEEP) * elite_variance,
+                KEEP * mean + (1 - KEEP) * elite_mean,
+                KEEP * variance + (1 - KEEP) * elite_variance,
                 *_better(best, best_score, plans, scores),
                 failed | tf.reduce_any(tf.math.is_inf(scores), axis=1),
             )
@@ -67,7 +67,7 @@ class CEM:
             plans = noise.one_hot(floored, self.candidates, seeds[i])
             scores = objective(plans)
             frequencies, _ = elite_moments(plans, scores, self.elites)
-            probabilities = _KEEP * probabilities + (1 - _KEEP) * frequencies
+            probabilities = KEEP * probabilities + (1 - KEEP) * frequencies
             return i + 1, (probabilities, *_better(best, best_score, plans, scores))
 
         guess = start / tf.reduce_sum(start, axis=-1, keepdims=True)

@@ -7,6 +7,7 @@ Philox is for the same count of numbers in a flat one.
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 
 
@@ -25,6 +26,20 @@ def normal(shape: Sequence[int], seed: tf.Tensor) -> tf.Tensor:
     """Standard normal, cut at 5 standard deviations so that every draw is finite."""
     mass = math.erf(5 / math.sqrt(2))
     return math.sqrt(2) * tf.math.erfinv(mass * (2.0 * uniform(shape, seed) - 1.0))
+
+
+def coloured(shape: Sequence[int], beta: float, seed: tf.Tensor) -> tf.Tensor:
+    """Standard normal `[M, N, H, A]`, whose power along H falls as `1 / frequency**beta`."""
+    horizon = shape[2]
+    # The constant term gets the power of the slowest wave.
+    amplitudes = np.maximum(np.arange(horizon // 2 + 1), 1) ** (-beta / 2)
+    mixing = np.fft.irfft(amplitudes * np.fft.rfft(np.eye(horizon)), horizon)
+    return along_time(normal(shape, seed), mixing / np.linalg.norm(mixing[0]))
+
+
+def along_time(plans: tf.Tensor, matrix: np.ndarray) -> tf.Tensor:
+    """Multiply the steps of plans `[M, N, H, A]` by `matrix` `[H, H]`."""
+    return tf.einsum("ts,mnsa->mnta", matrix.astype(np.float32), plans)
 
 
 def one_hot(probabilities: tf.Tensor, count: int, seed: tf.Tensor) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """Model-predictive control."""
 
+import dataclasses
 import math
 import warnings
 from typing import Any
@@ -15,10 +16,12 @@ from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
 from tfrl.models.outcomes import RewardModel, TerminationModel
 from tfrl.planning import noise
-from tfrl.planning.base import Bounds, Planner
+from tfrl.planning.base import Bounds, Planner, best_of
 from tfrl.planning.cem import CEM
+from tfrl.planning.icem import ICEM
+from tfrl.planning.mppi import MPPI
 from tfrl.planning.shooting import RandomShooting
-from tfrl.policies import world
+from tfrl.policies import guidance, world
 from tfrl.policies.base import Policy
 from tfrl.types import PolicyState, TransitionFn
 
@@ -45,7 +48,12 @@ class MPCController(Policy):
         novelty_penalty: each imagined step pays this times `log(1 + mean(z^2))`, where `z` is
             the observation standardised by the model's training data. Where a task pays only for
             survival, it breaks the ties between plans in favour of states that the model knows.
-        planner: another optimiser, in place of the two above.
+        planner: a `tfrl.ICEM`, a `tfrl.MPPI` or your own optimiser, in place of the two above.
+        guide: a `tfrl.SAC`. Its critic values the end of each plan, so a short horizon will do.
+            An `MPCAgent` trains it. Give both the same discount.
+        n_proposals: plans that the guide's policy adds to the search.
+        precision: `bfloat16` rounds the factors of the dynamics network's products in plans. It
+            pays for wide networks on hardware that has such instructions, and costs elsewhere.
     """
 
     _takes_raw = True
@@ -70,10 +78,15 @@ class MPCController(Policy):
         termination_fn: TransitionFn | None = None,
         termination_model: TerminationModel | None = None,
         planner: Planner | None = None,
+        guide: Any = None,
+        n_proposals: int = 16,
+        precision: str = "float32",
         seed: int | None = None,
     ) -> None:
         checks.integers(1, n_candidates=n_candidates, horizon=horizon)
         checks.integers(1, num_cem_iters=num_cem_iters, n_particles=n_particles)
+        checks.integers(0, n_proposals=n_proposals)
+        checks.choice("precision", precision, ("float32", "bfloat16"))
         checks.within("discount", discount, 0, 1)
         checks.within("percent_elites", percent_elites, 0, 1, "(]")
         checks.within("initial_std", initial_std, 0, ends="()")
@@ -91,6 +104,11 @@ class MPCController(Policy):
         self._obs_size = observation_size(info.observation_space)
         self._coder = ActionCoder(info.action_space)
         self._coder.require_bounds()
+        if self._coder.discrete and isinstance(planner, ICEM | MPPI):
+            raise InputError(
+                f"{type(planner).__name__} plans continuous actions only: for Discrete ones, use "
+                "CEM or random shooting"
+            )
         if isinstance(env, gym.Env):
             info = _with_task(env, info, reward is None, termination is None)
         if reward is None and info.reward is None:
@@ -108,7 +126,12 @@ class MPCController(Policy):
             env.reward if reward is None else reward,
             env.termination if termination is None else termination,
             float(novelty_penalty),
+            precision,
         )
+        self._guide, self._proposals = guide, 0 if guide is None else n_proposals
+        if guide is not None:
+            self._guidance = guidance.of(guide, env)
+            self._world = dataclasses.replace(self._world, value=self._guidance.value)
         self._particles = math.ceil(n_particles / self._world.members)
         if planner is not None:
             self._planner = planner
@@ -129,13 +152,20 @@ class MPCController(Policy):
     dynamics_model = property(lambda self: self._dynamics_model)
     reward_model = property(lambda self: self._reward_model)
     termination_model = property(lambda self: self._termination_model)
+    guide = property(lambda self: self._guide)
 
     def initial_state(self, n: int) -> PolicyState:
-        """The warm start `plan` `[n, H, A]`, and each member's `hidden` state `[n, E, S]`."""
-        return {
+        """The warm start `plan` `[n, H, A]`, and each member's `hidden` state `[n, E, S]`.
+
+        With iCEM there are also the `elites` `[n, K, H, A]` of the last step.
+        """
+        state = {
             "plan": np.tile(self._middle, (n, self._horizon, 1)),
             "hidden": np.zeros((n, self._world.members, self._world.hidden_size), np.float32),
         }
+        if isinstance(self._planner, ICEM):
+            state["elites"] = np.repeat(state["plan"][:, None], self._planner._kept, axis=1)
+        return state
 
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
@@ -149,8 +179,9 @@ class MPCController(Policy):
         checks.integers(1, **{"the number of observations": len(obs)})
         checks.same_length(obs=obs, state=state["plan"])
         seed = self.rng.integers(2**31, size=2, dtype=np.int32)
-        results = self._program(obs, state["plan"], state["hidden"], seed)
-        action, plan, hidden, score = (result.numpy() for result in results)
+        names = ["plan", "hidden", *["elites"] * isinstance(self._planner, ICEM)]
+        results = self._program(obs, seed, *(state[name] for name in names))
+        action, score, *following = (result.numpy() for result in results)
         if np.isneginf(score).any():
             warnings.warn(
                 "every plan led to NaN or infinity, so the action is arbitrary: check the "
@@ -160,20 +191,27 @@ class MPCController(Policy):
             )
         return (
             self._coder.decode(action),
-            {"plan": plan, "hidden": hidden},
+            dict(zip(names, following, strict=True)),
             {"predicted_return": score},
         )
 
     def _plan(
-        self, obs: tf.Tensor, start: tf.Tensor, hidden: tf.Tensor, seed: tf.Tensor
+        self, obs: tf.Tensor, seed: tf.Tensor, start: tf.Tensor, hidden: tf.Tensor, *elites: Any
     ) -> tuple[tf.Tensor, ...]:
-        """The whole program: the action, the next warm start and hidden state, and the score."""
+        """The whole program: the action, the score, and the next state."""
         coder = self._coder
         bounds = Bounds(tf.constant(coder.low), tf.constant(coder.high), coder.discrete)
         model_seed, search_seed = tf.unstack(noise.split(seed, 2))
         hidden = tf.transpose(hidden, [1, 0, 2])
         objective = self._world.objective(obs, hidden, self._particles, self._discount, model_seed)
-        plan, score = self._planner(objective, start, bounds, search_seed)
+        guesses = list(elites)
+        if self._proposals:
+            search_seed, guide_seed = tf.unstack(noise.split(search_seed, 2))
+            shape = (self._proposals, self._horizon, coder.size)
+            guesses.append(
+                guidance.proposals(self._guidance, self._world, obs, hidden, shape, guide_seed)
+            )
+        plan, score, *kept = self._search(objective, start, bounds, search_seed, guesses)
         if plan.shape != start.shape or score.shape != start.shape[:1]:
             raise InputError(
                 f"planner must return a plan of shape {start.shape} and a score of shape "
@@ -187,8 +225,26 @@ class MPCController(Policy):
         if self._world.hidden_size:
             real = (tf.stack([x] * self._world.members) for x in (obs, action))
             hidden = self._world.step(*real, hidden).hidden  # type: ignore[call-arg]
-        padding = tf.broadcast_to(self._middle, action[:, None].shape)
-        return action, tf.concat([plan[:, 1:], padding], 1), tf.transpose(hidden, [1, 0, 2]), score
+        hidden = tf.transpose(hidden, [1, 0, 2])
+        return action, score, self._shifted(plan), hidden, *map(self._shifted, kept)
+
+    def _search(
+        self, objective: Any, start: tf.Tensor, bounds: Bounds, seed: tf.Tensor, guesses: list[Any]
+    ) -> tuple[tf.Tensor, ...]:
+        """The plan, its score and any elites. Only iCEM takes `guesses` among its candidates."""
+        if isinstance(self._planner, ICEM):
+            return self._planner._search(objective, start, bounds, seed, tf.concat(guesses, 1))
+        if not guesses:
+            return self._planner(objective, start, bounds, seed)
+        plans = tf.concat([start[:, None], *guesses], axis=1)
+        guess, to_beat = best_of(plans, objective(plans))
+        plan, score = self._planner(objective, guess, bounds, seed)
+        return tf.where((to_beat > score)[:, None, None], guess, plan), tf.maximum(to_beat, score)
+
+    def _shifted(self, plans: tf.Tensor) -> tf.Tensor:
+        """Plans `[..., H, A]`, one step later."""
+        padding = tf.broadcast_to(self._middle, plans[..., :1, :].shape)
+        return tf.concat([plans[..., 1:, :], padding], axis=-2)
 
 
 def _chosen(kind: str, function: Any, model: Any, model_type: type) -> Any:

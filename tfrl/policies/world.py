@@ -4,6 +4,7 @@ Here actions are the vectors of `ActionCoder`. Users' functions get them as the 
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,7 @@ class World:
     hidden_size: int
     reward: TransitionFn  # On [B, ...].
     termination: TransitionFn | None  # The probability of ending, on [B, ...].
+    value: Callable[[tf.Tensor], tf.Tensor] | None = None  # Of the last observations, [B, D].
 
     def objective(
         self, obs: tf.Tensor, hidden: tf.Tensor, particles: int, discount: float, seed: tf.Tensor
@@ -72,7 +74,11 @@ class World:
 
             ones = tf.ones([self.members * rows])
             first = (spread(obs[:, None]), spread(hidden[:, None, :, None]), ones, 0.0 * ones)
-            total = tf.while_loop(lambda t, _: t < horizon, advance, (0, first))[1][-1]
+            _, last = tf.while_loop(lambda t, _: t < horizon, advance, (0, first))
+            state, _, weight, total = last
+            if self.value is not None:
+                rest = weight * self.value(tf.reshape(state, [-1, size]))
+                total += tf.where(tf.equal(weight, 0.0), 0.0, rest)
             mean = tf.reduce_mean(tf.reshape(total, [-1, envs, count]), axis=0)
             return tf.where(tf.math.is_finite(mean), mean, -float("inf"))
 
@@ -80,7 +86,12 @@ class World:
 
 
 def build(
-    env: EnvInfo, dynamics: Any, reward: Any, termination: Any, novelty_penalty: float
+    env: EnvInfo,
+    dynamics: Any,
+    reward: Any,
+    termination: Any,
+    novelty_penalty: float,
+    precision: str,
 ) -> World:
     """Check models or users' functions against `env`, and join them."""
     if isinstance(dynamics, Dynamics):
@@ -88,6 +99,13 @@ def build(
         step, members, hidden_size = dynamics._step, dynamics._members, dynamics._hidden_size
     else:
         step, members, hidden_size = _step_of_function(env, dynamics), 1, 0
+    if precision == "bfloat16":
+        if not getattr(dynamics, "_can_round", False):
+            raise InputError(
+                "precision='bfloat16' needs a DynamicsEnsemble, or an MLPDynamics without a network "
+                "of your own: plan in float32"
+            )
+        step = functools.partial(step, rounded=True)
     pay = _outcome(env, "reward", reward, RewardModel)
     if novelty_penalty and not (
         isinstance(dynamics, Dynamics) and dynamics._config.normalize_input

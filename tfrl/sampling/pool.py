@@ -1,5 +1,6 @@
 """Stepping copies of an environment in worker processes."""
 
+import abc
 import contextlib
 import os
 import pickle
@@ -11,63 +12,51 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.sampling.slots import Outcome
+from tfrl.sampling.slots import Outcome, SlotArguments
 from tfrl.storage import codec
 
+Order = tuple[str, bytes]  # What `Server.answer` takes.
 
-class WorkerPool:
-    """A `SlotGroup` that is spread over processes.
 
-    Workers are new interpreters. Unlike those of `multiprocessing`, they do not import the user's
-    script again, so they need no `__main__` guard and do not load TensorFlow along with it.
-    """
+class Pool(abc.ABC):
+    """A `SlotGroup` whose slots are shared among workers, each of which runs a `Server`."""
 
-    def __init__(self, slots: Sequence[tuple[Any, ...]], n_parallel: int) -> None:
+    _stop: Any  # A finalizer that stops the workers.
+
+    def __init__(self, slots: Sequence[SlotArguments], n_parallel: int) -> None:
         self._shares = np.array_split(np.arange(len(slots)), n_parallel)
-        self._workers: list[Any] = []
-        self._stop = weakref.finalize(self, _stop, self._workers)
-        command = [sys.executable, "-P", "-m", "tfrl.sampling.worker", str(os.getpid())]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(p or "." for p in sys.path)}
-        try:
-            for _ in self._shares:
-                pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-                self._workers.append(subprocess.Popen(command, env=environment, **pipes))
-            self._ask("start", [(codec.dumps(share),) for share in self._split(slots)])
-        except BaseException:
-            self.close()
-            raise
 
     def each(self, method: str, *arguments: Any) -> list[Any]:
-        return self._ask("each", [(method, *arguments)] * len(self._workers))
+        # A user's arguments to `call` may hold code from their script.
+        return self._ask([("each", codec.dumps((method, *arguments)))] * len(self._shares))
 
     def step(self, actions: Sequence[Any]) -> list[Outcome | None]:
-        return self._ask("step", [(share,) for share in self._split(actions)])
+        return self._ask([("step", pickle.dumps((share,))) for share in self._split(actions)])
 
     def close(self) -> None:
         self._stop()
 
+    @abc.abstractmethod
+    def _exchange(self, orders: Sequence[Order]) -> list[bytes]:
+        """Give each worker its order, and return their replies."""
+
+    def _start(self, slots: Sequence[SlotArguments]) -> None:
+        try:
+            self._ask(list(map(start_order, self._split(slots))))
+        except BaseException:
+            self.close()
+            raise
+
     def _split(self, items: Sequence[Any]) -> list[list[Any]]:
         return [[items[i] for i in share] for share in self._shares]
 
-    def _ask(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def _ask(self, orders: Sequence[Order]) -> list[Any]:
         if not self._stop.alive:
             raise RuntimeError("the workers have stopped: build a new sampler, or load a snapshot")
-        # A user's arguments to `call` may hold code from their script.
-        dumps = codec.dumps if method == "each" else pickle.dumps
-        orders = [pickle.dumps((method, dumps(own))) for own in arguments]
         try:
-            for worker, order in zip(self._workers, orders, strict=True):
-                worker.stdin.write(order)
-                worker.stdin.flush()
-            replies = [pickle.load(worker.stdout) for worker in self._workers]
-        except BaseException as error:
+            replies = self._exchange(orders)
+        except BaseException:
             self.close()  # An unread reply would be taken for the answer to the next order.
-            if isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
-                codes = [worker.returncode for worker in self._workers]
-                raise RuntimeError(
-                    f"a sampler's worker process died (exit codes {codes}): run with n_parallel=1 "
-                    "to see whether the environment crashes"
-                ) from None
             raise
         results = []
         for failure, result in map(codec.loads, replies):
@@ -75,6 +64,44 @@ class WorkerPool:
                 raise failure
             results += result
         return results
+
+
+def start_order(slots: Sequence[SlotArguments]) -> Order:
+    """A worker's first order."""
+    return "start", codec.dumps((list(map(tuple, slots)),))
+
+
+class WorkerPool(Pool):
+    """Workers on this machine.
+
+    They are new interpreters. Unlike those of `multiprocessing`, they do not import the user's
+    script again, so they need no `__main__` guard and do not load TensorFlow along with it.
+    """
+
+    def __init__(self, slots: Sequence[SlotArguments], n_parallel: int) -> None:
+        super().__init__(slots, n_parallel)
+        self._workers: list[Any] = []
+        self._stop = weakref.finalize(self, _stop, self._workers)
+        command = [sys.executable, "-P", "-m", "tfrl.sampling.worker", str(os.getpid())]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(p or "." for p in sys.path)}
+        for _ in self._shares:
+            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            self._workers.append(subprocess.Popen(command, env=environment, **pipes))
+        self._start(slots)
+
+    def _exchange(self, orders: Sequence[Order]) -> list[bytes]:
+        try:
+            for worker, order in zip(self._workers, orders, strict=True):
+                worker.stdin.write(pickle.dumps(order))
+                worker.stdin.flush()
+            return [pickle.load(worker.stdout) for worker in self._workers]
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            self.close()
+            codes = [worker.returncode for worker in self._workers]
+            raise RuntimeError(
+                f"a sampler's worker process died (exit codes {codes}): run with n_parallel=1 "
+                "to see whether the environment crashes"
+            ) from None
 
 
 def _stop(workers: list[Any]) -> None:

@@ -8,14 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfrl import checks, trees
+from tfrl import checks, cluster, trees
 from tfrl.envs import raw
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.envs.spaces import random_actions
 from tfrl.errors import InputError
 from tfrl.sampling.array import ArrayGroup
-from tfrl.sampling.pool import WorkerPool
-from tfrl.sampling.slots import Outcome, Sight, SlotGroup
+from tfrl.sampling.pool import Pool, WorkerPool
+from tfrl.sampling.ray_pool import RayPool
+from tfrl.sampling.slots import Outcome, Sight, SlotArguments, SlotGroup
 from tfrl.sampling.together import Together, path_of, rows_of
 from tfrl.sampling.view import View, keeper_of_statistics
 from tfrl.serializable import Serializable
@@ -37,6 +38,8 @@ class Sampler(Serializable):
         max_path_length: episodes are truncated after this many steps.
         n_parallel: worker processes that share the copies; 1 steps them in this process.
         vae: encodes the copies' frames in one batch. The policy and the paths get the codes.
+        ray_address: run the `n_parallel` workers on Ray: `local`, `auto` or `HOST:PORT`. One that
+            dies is replaced. Snapshots and clones leave the address out.
 
     Attributes:
         total_timesteps_sampled: the steps that the environments have really taken.
@@ -52,11 +55,15 @@ class Sampler(Serializable):
         vae: Any = None,
         *,
         seed: int | None = None,
+        ray_address: str | None = None,
     ) -> None:
         checks.integers(
             1, num_rollouts=num_rollouts, max_path_length=max_path_length, n_parallel=n_parallel
         )
         env = EnvSource.of(env)
+        if ray_address is not None:
+            cluster.require_address(ray_address)
+        self._ray_address, ray_address = ray_address, None
         self.quick_init(locals())
         self.total_timesteps_sampled = 0
         self._source, self._count, self._limit = env, num_rollouts, max_path_length
@@ -69,7 +76,7 @@ class Sampler(Serializable):
         self._view = View(env.info, vae)
         self._sights: list[Sight] = []
         # The copies live in the executor while there is one, and otherwise in `_saved`.
-        self._executor: SlotGroup | WorkerPool | None = None
+        self._executor: SlotGroup | Pool | None = None
         self._saved: list[bytes | None] = [None] * num_rollouts
         self._unusable, self._plays = "", 1
         self.policy = policy
@@ -240,7 +247,7 @@ class Sampler(Serializable):
             self._view.forget()
             self._sights = executor.each("observe")
 
-    def _share_statistics(self, executor: SlotGroup | WorkerPool, acted: bool) -> None:
+    def _share_statistics(self, executor: SlotGroup | Pool, acted: bool) -> None:
         """Give all copies their mean statistics. A policy that relies on them keeps them too."""
         mean = raw.average(executor.each("statistics"))
         if self._count > 1:
@@ -275,16 +282,20 @@ class Sampler(Serializable):
                 )
         return actions, trees.copied(infos), state
 
-    def _started(self) -> SlotGroup | WorkerPool:
+    def _started(self) -> SlotGroup | Pool:
         self._require_usable()
         if self._executor is None:
             slots = [
-                (self._source, self._seed, index, self._limit, saved, self._plays)
+                SlotArguments(self._source, self._seed, index, self._limit, saved, self._plays)
                 for index, saved in enumerate(self._saved)
             ]
-            parallel = self._n_parallel > 1
             self._steps = self._rows()
-            self._executor = WorkerPool(slots, self._n_parallel) if parallel else ArrayGroup(slots)
+            if self._ray_address is not None:
+                self._executor = RayPool(slots, self._n_parallel, self._ray_address)
+            elif self._n_parallel > 1:
+                self._executor = WorkerPool(slots, self._n_parallel)
+            else:
+                self._executor = ArrayGroup(slots)
             self._view.forget()
             self._sights = self._executor.each("observe")
         return self._executor

@@ -33,6 +33,17 @@ class Outcome(NamedTuple):
     sight: Sight  # What to act on next: `next_obs`, or the start of a new episode.
 
 
+class SlotArguments(NamedTuple):
+    """Those of `Slot`."""
+
+    source: EnvSource
+    seed: int
+    number: int
+    max_path_length: int
+    saved: bytes | None
+    plays: int
+
+
 def episode_seed(seed: int, index: int, episode: int) -> int:
     """The reset seed of a copy's episode. It does not depend on which process holds the copy."""
     return int(np.random.SeedSequence(seed, spawn_key=(index, episode)).generate_state(1)[0])

@@ -17,33 +17,46 @@ from tfrl.sampling.slots import SlotGroup
 from tfrl.storage import codec
 
 
+class Server:
+    """Carries out orders on a group of slots."""
+
+    def __init__(self) -> None:
+        self._group: SlotGroup | None = None
+
+    def answer(self, method: str, arguments: bytes) -> bytes:
+        """The pickled `(error, result)` of `start`, or of a method of the group."""
+        try:
+            if method == "start":
+                self._group, result = SlotGroup(*codec.loads(arguments)), []
+            else:
+                result = getattr(self._group, method)(*codec.loads(arguments))
+            return codec.dumps((None, result))
+        except Exception as error:
+            return _failure(error)
+
+    def close(self) -> None:
+        if self._group is not None:
+            self._group.close()
+
+
 def main(parent: int) -> None:
     """Serve until the parent closes the pipe or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle.
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     orders, replies = _take_standard_streams()
-    group: SlotGroup | None = None
+    server = Server()
     while True:
         try:
             method, arguments = pickle.load(orders)
         except (EOFError, pickle.UnpicklingError):
             break
-        try:
-            arguments = codec.loads(arguments)
-            if group is None:
-                group, result = SlotGroup(codec.loads(*arguments)), []
-            else:
-                result = getattr(group, method)(*arguments)
-            reply = codec.dumps((None, result))
-        except Exception as error:
-            reply = _failure(error)
+        reply = server.answer(method, arguments)
         try:
             replies.write(pickle.dumps(reply))
             replies.flush()
         except BrokenPipeError:
             os._exit(1)
-    if group is not None:
-        group.close()
+    server.close()
 
 
 def _die_with(parent: int) -> None:

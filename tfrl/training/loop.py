@@ -36,6 +36,7 @@ def train(
     progress: bool = True,
     n_envs: int = 1,
     n_parallel: int = 1,
+    ray_address: str | None = None,
     start_from: str | os.PathLike[str] | None = None,
     eval_every: int = 0,
     eval_episodes: int = 10,
@@ -59,6 +60,7 @@ def train(
         settings: further values to record in `config.json`, which a resumed run must match.
         progress: print the device and a progress bar to standard error.
         n_envs: copies of the environment that step together, in `n_parallel` processes.
+        ray_address: run those processes on Ray, as `Sampler` does.
         start_from: a run folder or a snapshot, whose weights a new run begins with.
         eval_every: if not 0, the steps between scores of `eval_episodes` episodes in other copies.
             They go to `evaluations.csv`, and the best policy to `best.pkl`.
@@ -96,7 +98,9 @@ def train(
     rows: list[dict[str, Any]] = []
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(deferred_signals())
-        sampler = stack.enter_context(Sampler(source, agent, n_envs, limit, n_parallel, seed=seed))
+        sampler = stack.enter_context(
+            Sampler(source, agent, n_envs, limit, n_parallel, seed=seed, ray_address=ray_address)
+        )
         for hook in hooks if is_new else ():
             hook.begin(sampler)
         recorder = None if folder is None else Recorder(folder, sampler, rows, hooks, options)

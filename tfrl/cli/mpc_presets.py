@@ -1,0 +1,81 @@
+"""The values that `experiments/mpc.py` takes for settings that are left at None."""
+
+from typing import Any
+
+Values = dict[str, Any]
+
+DEFAULTS: Values = {
+    "steps": 800,
+    "num_models": 5,
+    "variance_power": 0.0,
+    "hidden_sizes": (32, 32),
+    "activation": "swish",
+    "learning_rate": 3e-3,
+    "weight_decay": 0.0,
+    "batch_size": 64,
+    "valid_split_ratio": 0.1,
+    "patience": 10,
+    "epochs": 200,
+    "random_steps": 200,
+    "refit_steps": 50,
+    "planner": "cem",
+    "horizon": 20,
+    "n_candidates": 64,
+    "num_cem_iters": 3,
+    "percent_elites": 0.1,
+    "initial_std": 0.25,
+    "noise_beta": 2.0,
+    "temperature": 1.0,
+    "novelty_penalty": 0.0,
+    "n_particles": 1,
+    "discount": 1.0,
+    "guide": False,
+}
+# Changes by model, planner and environment.
+PRESETS: dict[str, Values] = {
+    "rnn": {
+        "hidden_sizes": (32,),
+        "activation": "tanh",
+        "learning_rate": 1e-2,
+        "patience": 5,
+        "epochs": 60,
+    },
+    "shooting": {"horizon": 13, "n_candidates": 512},
+    # These two pay only for survival. Without the penalty, most plans tie and the cart drifts off.
+    "CartPole-v1": {"horizon": 50, "novelty_penalty": 0.1},
+    # Its motor is strong, and a first model from few steps lets the cart settle beside the wall.
+    "InvertedPendulum-v5": {"initial_std": 0.025, "novelty_penalty": 0.1, "random_steps": 1000},
+}
+
+_FAST: Values = {"planner": "icem", "num_models": 3, "percent_elites": 0.15, "patience": 3}
+_PETS: Values = {
+    **{"hidden_sizes": (200,) * 4, "learning_rate": 1e-3, "weight_decay": 5e-4, "batch_size": 32},
+    **{"epochs": 5, "valid_split_ratio": 0.0, "random_steps": 1, "refit_steps": 1},
+    **{"horizon": 25, "n_candidates": 500, "num_cem_iters": 5, "n_particles": 20},
+}
+_PETS_CHEETAH = _PETS | {"steps": 300_000, "horizon": 30, "weight_decay": 7.5e-5}
+MUJOCO: dict[str, dict[str, Values]] = {
+    "fast": {
+        "Reacher-v5": _FAST | {"steps": 5000},
+        "Pusher-v5": _FAST | {"steps": 15_000},
+        "HalfCheetah-v5": _FAST | {"steps": 40_000},
+        "Hopper-v5": _FAST | {"steps": 20_000},
+    },
+    "pets": {
+        "Reacher-v5": _PETS | {"steps": 15_000, "n_candidates": 400, "learning_rate": 7.5e-4},
+        "Pusher-v5": _PETS | {"steps": 15_000, "hidden_sizes": (200,) * 3},
+        "HalfCheetah-v5": _PETS_CHEETAH,
+        "Hopper-v5": _PETS_CHEETAH,  # The paper has no hopper.
+    },
+    "plain": {},
+}
+
+
+def values(preset: str, env_id: str, model: str, planner: str | None, guide: bool | None) -> Values:
+    """`DEFAULTS`, changed by the preset, and then by the model, planner and environment."""
+    found = DEFAULTS | MUJOCO[preset].get(env_id, {})
+    for key in (model, planner, env_id):
+        found |= PRESETS.get(key or "", {})
+    if found["guide"] if guide is None else guide:
+        found["discount"] = 0.99  # Its critic needs one below 1.
+    return found
