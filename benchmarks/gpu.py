@@ -1,4 +1,4 @@
-"""Time the planning workloads on a GPU, or on the CPU where there is none.
+"""Time every planner on a GPU, or on the CPU where there is none, beside an eager PyTorch loop.
 
 By default this times tfrl's public `get_actions` under TensorFlow. For a machine that has JAX
 but no TensorFlow, write the compiled planners with --export, and time them there with --replay.
@@ -18,19 +18,18 @@ from typing import Any
 
 import numpy as np
 import stablehlo
-from workloads import WORKLOADS, time_calls
+import turns
+from workloads import PLANNERS, WORKLOADS, time_calls
 
 
 def cases(options: argparse.Namespace) -> Iterator[tuple[str, Any, np.ndarray]]:
     """A name, a controller and observations for each workload, planner and batch size."""
     from controllers import controller
 
-    for name, planner, envs in itertools.product(
-        options.workloads, ("cem", "shooting"), options.envs
-    ):
+    for name, planner, envs in itertools.product(options.workloads, options.planners, options.envs):
         work = WORKLOADS[name]
         obs = np.random.default_rng(0).normal(size=(envs, work.obs_dim)).astype(np.float32)
-        yield f"{name}-{planner}-{envs}", controller(work, planner == "cem"), obs
+        yield f"{name}-{planner}-{envs}", controller(work, planner), obs
 
 
 def timed(plan: Callable[[], object], seconds: float) -> dict[str, float]:
@@ -59,17 +58,32 @@ def through_jax(options: argparse.Namespace) -> Iterator[dict[str, Any]]:
         yield row | timed(plan, options.seconds) | {"action_difference": difference}
 
 
+def with_peer(rows: Iterator[Any], options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    if not options.peer_python.exists():
+        print(f"No PyTorch column, because --peer-python {options.peer_python} does not exist")
+        yield from rows
+        return
+    with turns.start_peer("peer_torch.py", options) as peer:
+        for row in rows:
+            turns.time_peer(peer, row["case"], 0)
+            theirs = statistics.median(turns.time_peer(peer, row["case"], options.seconds))
+            yield row | {"pytorch_ms": theirs, "times_faster": theirs / row["ms"]}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--export", type=Path, metavar="DIR", help="write StableHLO programs")
     mode.add_argument("--replay", type=Path, metavar="DIR", help="time them through JAX")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--envs", nargs="+", type=int, default=[1], help="planned in one call")
+    parser.add_argument("--envs", nargs="+", type=int, default=[1, 64], help="planned in one call")
+    parser.add_argument("--planners", nargs="+", choices=PLANNERS, default=list(PLANNERS))
+    parser.add_argument("--peer-python", type=Path, default=Path(".venv-peers/bin/python"))
     parser.add_argument("--seconds", type=float, default=3.0, help="of timing for each case")
     parser.add_argument("--out", type=Path, metavar="F", help="also write the rows as JSON")
     options = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The peer shares the card.
 
     if options.export:
         for name, policy, obs in cases(options):
@@ -77,7 +91,8 @@ def main() -> None:
             print(f"Wrote {options.export / name}.mlir")
         return
     rows = []
-    for row in through_jax(options) if options.replay else through_tensorflow(options):
+    timings = through_jax(options) if options.replay else through_tensorflow(options)
+    for row in with_peer(timings, options):
         print(", ".join(f"{k} {v:.4g}" if isinstance(v, float) else v for k, v in row.items()))
         rows.append(row)
     if options.out:

@@ -6,6 +6,7 @@ Each input line `WORKLOAD SECONDS` is answered by a JSON list of milliseconds pe
 import functools
 from collections.abc import Callable
 from types import SimpleNamespace
+from typing import Any
 
 import gymnasium as gym
 import mbrl.models
@@ -13,19 +14,15 @@ import mbrl.planning
 import numpy as np
 import omegaconf
 import torch
-from workloads import WORKLOADS, serve
+from workloads import WORKLOADS, Workload, serve
 
 
-def planner(name: str) -> Callable[[], object]:
-    """One call of the PETS agent's `act`, wired as in mbrl-lib's own examples."""
-    work = WORKLOADS[name]
-    env = SimpleNamespace(
-        observation_space=gym.spaces.Box(-np.inf, np.inf, (work.obs_dim,)),
-        action_space=gym.spaces.Box(-1.0, 1.0, (work.action_dim,)),
-    )
+def pets(work: Workload, env: Any, reward: Callable[..., torch.Tensor]) -> tuple[Any, Any]:
+    """The model and the agent, wired as in mbrl-lib's own examples."""
+    (obs_dim,), (action_dim,) = env.observation_space.shape, env.action_space.shape
     network = mbrl.models.GaussianMLP(
-        work.obs_dim + work.action_dim,
-        work.obs_dim,
+        obs_dim + action_dim,
+        obs_dim,
         "cpu",
         num_layers=len(work.hidden_sizes),
         ensemble_size=work.members,
@@ -33,11 +30,12 @@ def planner(name: str) -> Callable[[], object]:
         propagation_method="fixed_model" if work.members > 1 else None,
         activation_fn_cfg={"_target_": "torch.nn.SiLU"},
     )
+    model = mbrl.models.OneDTransitionRewardModel(network, normalize=True, learned_rewards=False)
     model_env = mbrl.models.ModelEnv(
         env,
-        mbrl.models.OneDTransitionRewardModel(network, normalize=True, learned_rewards=False),
+        model,
         lambda action, obs: torch.zeros(len(obs), 1, dtype=torch.bool),
-        lambda action, obs: -(obs.square().sum(1, True) + action.square().sum(1, True)),
+        reward,
         generator=torch.Generator(),
     )
     config = {
@@ -58,8 +56,20 @@ def planner(name: str) -> Callable[[], object]:
         },
         "_recursive_": False,
     }
-    agent = mbrl.planning.create_trajectory_optim_agent_for_model(
+    return model, mbrl.planning.create_trajectory_optim_agent_for_model(
         model_env, omegaconf.OmegaConf.create(config), num_particles=work.particles
+    )
+
+
+def planner(name: str) -> Callable[[], object]:
+    """One call of the agent's `act`."""
+    work = WORKLOADS[name]
+    env = SimpleNamespace(
+        observation_space=gym.spaces.Box(-np.inf, np.inf, (work.obs_dim,)),
+        action_space=gym.spaces.Box(-1.0, 1.0, (work.action_dim,)),
+    )
+    _, agent = pets(
+        work, env, lambda a, obs: -(obs.square().sum(1, True) + a.square().sum(1, True))
     )
     return functools.partial(agent.act, np.ones(work.obs_dim, np.float32))
 

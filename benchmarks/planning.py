@@ -1,10 +1,12 @@
-"""Time `MPCController.get_action` on the CPU, beside mbrl-lib and the matrix-multiply peak.
+"""Time `MPCController.get_action` on the CPU, beside its peers and the matrix-multiply peak.
 
-`make benchmark` sets up the peer's environment and runs this.
+`make benchmark` sets up the peers' environment and runs this.
 """
 
 import argparse
+import contextlib
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 import turns
@@ -25,29 +27,51 @@ def matmul_peak() -> float:
     return max(rates)
 
 
+def ours(name: str, *choices: str) -> turns.Timer:
+    from controllers import controller
+
+    policy, obs = (
+        controller(WORKLOADS[name], *choices),
+        np.ones(WORKLOADS[name].obs_dim, np.float32),
+    )
+    return functools.partial(time_calls, functools.partial(policy.get_action, obs))
+
+
+def beside(own: float, others: Sequence[float]) -> str:
+    """Cells with our time, and each other time with its ratio to ours."""
+    return " | ".join([f"{own:.1f}", *(f"{each:.1f} ({each / own:.2f} x)" for each in others)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     options = turns.parse(parser)
-    from controllers import controller
-
     from tfrl import device
 
     peak = matmul_peak()
     print(f"{device.describe()}; matrix-multiply peak {peak:.0f} GFLOP/s\n")
-    print("| Workload | tfrl, ms | mbrl-lib, ms | Times faster | Share of peak | First call, s |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    with turns.start_peer("peer_mbrl.py", options) as peer:
+    with contextlib.ExitStack() as stack:
+        peers = {
+            name: stack.enter_context(turns.start_peer(f"peer_{name}.py", options))
+            for name in ("mbrl", "torch", "jax")
+        }
+
+        def theirs(peer: str, name: str) -> turns.Timer:
+            return functools.partial(turns.time_peer, peers[peer], name)
+
+        titles = "tfrl | mbrl-lib | Eager PyTorch | JAX | tfrl, bfloat16 | Share of peak"
+        print(f"| CEM, ms | {titles} | First call, s |\n{'| --- ' * 8}|")
         for name in options.workloads:
-            work = WORKLOADS[name]
-            plan = functools.partial(controller(work).get_action, np.ones(work.obs_dim, np.float32))
-            first, ours, theirs = turns.compare([name], plan, peer, options)
-            share = 1e3 * work.gflop / ours / peak
-            print(
-                f"| {name} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.2f} | {share:.0%} "
-                f"| {first:.1f} |",
-                flush=True,
-            )
+            rivals = [theirs("mbrl", name), theirs("torch", f"{name}-cem-1"), theirs("jax", name)]
+            timers = [ours(name), *rivals, ours(name, "cem", "bfloat16")]
+            first, own, *others = turns.in_turns(timers, options)
+            share = 1e3 * WORKLOADS[name].gflop / own / peak
+            print(f"| {name} | {beside(own, others)} | {share:.0%} | {first:.1f} |", flush=True)
+        print("\n| MPPI, ms | tfrl | pytorch_mppi |\n| --- | --- | --- |")
+        for name in options.workloads:
+            timers = [ours(name, "mppi"), theirs("torch", f"{name}-pytorch_mppi-1")]
+            _, own, *others = turns.in_turns(timers, options)
+            print(f"| {name} | {beside(own, others)} |", flush=True)
 
 
 if __name__ == "__main__":

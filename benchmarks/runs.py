@@ -20,6 +20,10 @@ class Runs(CommandPool):
     def score(self, command: str, seed: int, folder: Path, episodes: int) -> float:
         """Train; then the mean return."""
         self.train(command, seed, folder)
+        return self.evaluate(folder, seed, episodes)
+
+    def evaluate(self, folder: Path, seed: int, episodes: int) -> float:
+        """The mean return."""
         result = self.tfrl("evaluate", folder, "--episodes", episodes, "--seed", seed, "--json")
         return json.loads(result)["mean_return"]
 

@@ -1,6 +1,7 @@
 """Timing tfrl and a peer in turns, so that a change in the machine's speed meets both."""
 
 import argparse
+import functools
 import json
 import os
 import statistics
@@ -13,6 +14,7 @@ from typing import Any
 from workloads import time_calls
 
 _PAUSE = 0.2  # Seconds for the other side's spinning threads to fall asleep.
+Timer = Callable[[float], list[float]]  # From seconds to spend, to the milliseconds of each call.
 
 
 def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
@@ -34,26 +36,28 @@ def start_peer(script: str, options: argparse.Namespace) -> Any:
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
+def time_peer(peer: Any, name: str, seconds: float) -> list[float]:
+    """The milliseconds of each of its calls."""
+    print(name, seconds, file=peer.stdin, flush=True)
+    if not (reply := peer.stdout.readline()):
+        raise SystemExit("the peer stopped: rebuild its environment with make benchmark")
+    return json.loads(reply)
+
+
+def in_turns(timers: Sequence[Timer], options: argparse.Namespace) -> tuple[float, ...]:
+    """The first call of the first timer in seconds, then the median milliseconds of each."""
+    first, *_ = (timer(0)[0] for timer in timers)
+    times: list[list[float]] = [[] for _ in timers]
+    for _ in range(options.rounds):
+        for timer, own in zip(timers, times, strict=True):
+            time.sleep(_PAUSE)
+            own += timer(options.seconds)
+    return first / 1e3, *map(statistics.median, times)
+
+
 def compare(
     names: Sequence[str], call: Callable[[], Any], peer: Any, options: argparse.Namespace
 ) -> tuple[float, ...]:
-    """Our first call in seconds, then median milliseconds: ours, and the peer's for each name."""
-
-    def time_peer(name: str, seconds: float) -> list[float]:
-        print(name, seconds, file=peer.stdin, flush=True)
-        if not (reply := peer.stdout.readline()):
-            raise SystemExit("the peer stopped: rebuild its environment with make benchmark")
-        return json.loads(reply)
-
-    first = time_calls(call, 0)[0]
-    for name in names:
-        time_peer(name, 0)
-    ours: list[float] = []
-    theirs: dict[str, list[float]] = {name: [] for name in names}
-    for _ in range(options.rounds):
-        time.sleep(_PAUSE)
-        ours += time_calls(call, options.seconds)
-        for name in names:
-            time.sleep(_PAUSE)
-            theirs[name] += time_peer(name, options.seconds)
-    return first / 1e3, *map(statistics.median, (ours, *theirs.values()))
+    """`in_turns` for our `call`, and for each of the peer's `names`."""
+    theirs = [functools.partial(time_peer, peer, name) for name in names]
+    return in_turns([functools.partial(time_calls, call), *theirs], options)

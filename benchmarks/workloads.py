@@ -28,6 +28,10 @@ class Workload:
     elite_share: float = 0.1
 
     @property
+    def elites(self) -> int:
+        return int(self.elite_share * self.candidates)
+
+    @property
     def gflop(self) -> float:
         """Work in the matrix products of one plan."""
         sizes = (self.obs_dim + self.action_dim, *self.hidden_sizes, 2 * self.obs_dim)
@@ -40,6 +44,7 @@ WORKLOADS = {
     "single": Workload(17, 6, 1, (256, 256), 1024, 1, 10, 8),
     "pets": Workload(17, 6, 5, (200, 200, 200, 200), 400, 5, 30, 5),
 }
+PLANNERS = ("cem", "icem", "mppi", "shooting")  # The last two run one iteration.
 VAE_BATCH, VAE_LATENTS = 32, 16  # On 64 x 64 colour pictures.
 
 

@@ -72,6 +72,8 @@ class Settings(RunSettings):
     """For MPPI: a plan whose return is lower by this much weighs 1/e as much."""
     novelty_penalty: float | None = None
     """The cost of leaving the states that the model has seen."""
+    tilt_penalty: float | None = None
+    """For HalfCheetah and Hopper: plans pay this times the square of the torso's pitch."""
     n_particles: int | None = None
     """Rollouts of each plan, rounded up to a multiple of the ensemble's members."""
     discount: float | None = None
@@ -106,7 +108,9 @@ def build_planner(s: Any) -> Any:
     if s.planner == "icem":
         checks.within("percent_elites", s.percent_elites, 0, 1, "(]")
         elites = max(1, round(s.percent_elites * s.n_candidates))
-        return tfrl.ICEM(elites=elites, initial_std=s.initial_std, noise_beta=s.noise_beta, **shared)
+        return tfrl.ICEM(
+            elites=elites, initial_std=s.initial_std, noise_beta=s.noise_beta, **shared
+        )
     if s.planner == "mppi":
         return tfrl.MPPI(temperature=s.temperature, std=s.initial_std, **shared)
     return None
@@ -117,6 +121,7 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
     import numpy as np
 
     from tfrl.envs import tasks
+    from tfrl.envs.make import NEEDS_VELOCITY, registered_id
 
     seeds = iter(np.random.SeedSequence(s.seed).generate_state(6).tolist())
     names = ("learning_rate", "weight_decay", "batch_size", "valid_split_ratio", "patience")
@@ -145,6 +150,11 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
                 env, num_models=1, hidden_sizes=s.outcome_hidden_sizes, seed=seed, **fitting
             )
 
+    checks.within("tilt_penalty", s.tilt_penalty, 0, ends="[)")
+    if s.tilt_penalty and "reward_model" not in learned:
+        if registered_id(env, s.env) not in NEEDS_VELOCITY:
+            raise InputError(f"--tilt-penalty is for {' and '.join(NEEDS_VELOCITY)}: drop it")
+        learned["reward_fn"] = tasks.Upright(tasks.find(env, "reward"), s.tilt_penalty)
     policy_seed, agent_seed = next(seeds), next(seeds)
     if s.guide:
         learned["guide"] = tfrl.SAC(

@@ -35,7 +35,7 @@ class Whereabouts(gym.Wrapper):
     def step(self, action):
         result = self.env.step(action)
         try:
-            os.remove("trap")
+            Path("trap").unlink()
         except FileNotFoundError:
             return result
         os.kill(os.getpid(), signal.SIGKILL)

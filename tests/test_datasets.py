@@ -59,7 +59,9 @@ def test_dynamics_are_fitted_from_what_minari_itself_collected(pendulum_paths):
     model.fit(tfrl.load_minari(dataset))
 
     obs, actions, next_obs = transitions(pendulum_paths)
-    assert np.abs(model.predict(obs, actions) - next_obs).mean() < 0.2 * np.abs(obs - next_obs).mean()
+    assert (
+        np.abs(model.predict(obs, actions) - next_obs).mean() < 0.2 * np.abs(obs - next_obs).mean()
+    )
 
 
 def test_minari_rebuilds_the_environment_and_nothing_is_overwritten(pendulum, pendulum_paths):

@@ -22,17 +22,16 @@ def test_a_visible_gpu_gets_memory_growth_and_is_named(monkeypatch):
 
 def test_the_exported_planner_gives_the_same_action_in_jax(tmp_path):
     benchmark = ROOT / "benchmarks" / "gpu.py"
-    python(benchmark, "--export", tmp_path, "--workloads", "small", "single", "--envs", 2)
+    python(benchmark, "--export", tmp_path, "--workloads", "small", "--envs", 2)
 
     without_tensorflow = (
         "import runpy, sys; sys.modules['tensorflow'] = sys.modules['tfrl'] = None; "
         f"sys.path.insert(0, {str(benchmark.parent)!r}); "
         f"runpy.run_path({str(benchmark)!r}, run_name='__main__')"
     )
-    python(
-        "-c", without_tensorflow, "--replay", tmp_path, "--seconds", 0, "--out", tmp_path / "out"
-    )
+    flags = ("--replay", tmp_path, "--seconds", 0, "--out", tmp_path / "out")
+    python("-c", without_tensorflow, *flags, cwd=tmp_path)
 
     rows = json.loads((tmp_path / "out").read_text())
-    assert len(rows) == 4  # Two workloads under two planners.
+    assert len(rows) == 4  # One for each planner.
     assert all(row["action_difference"] < 1e-4 for row in rows)

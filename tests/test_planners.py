@@ -34,14 +34,19 @@ def test_coloured_noise_has_unit_variance_and_the_right_slope(beta):
     draws = noise.coloured([1, 20_000, 16, 1], beta, SEED).numpy()[0, :, :, 0]
     power = np.mean(np.abs(np.fft.rfft(draws)) ** 2, axis=0)[1:]
     np.testing.assert_allclose(draws.var(axis=0), 1, atol=0.05)
-    assert np.polyfit(np.log(np.arange(1, 9)), np.log(power), 1)[0] == pytest.approx(-beta, abs=0.05)
+    assert np.polyfit(np.log(np.arange(1, 9)), np.log(power), 1)[0] == pytest.approx(
+        -beta, abs=0.05
+    )
 
 
 def test_two_icem_iterations_match_the_update_by_hand():
     draws = noise.coloured([1, 30, 3, 2], 2.0, SEED).numpy()[0]
     first = np.clip(START + draws[:20] * SPREAD, LOW, HIGH)
     elites = first[np.argsort(-first.sum(axis=(1, 2)))[:4]]
-    mean, std = 0.1 * START[0] + 0.9 * elites.mean(0), np.multiply(0.1, SPREAD) + 0.9 * elites.std(0)
+    mean, std = (
+        0.1 * START[0] + 0.9 * elites.mean(0),
+        np.multiply(0.1, SPREAD) + 0.9 * elites.std(0),
+    )
     second = np.clip([*(mean + std * draws[20:]), mean], LOW, HIGH)
     rivals, seen = np.concatenate([second, elites[:2]]), []
 

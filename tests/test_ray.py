@@ -3,9 +3,9 @@ import sys
 
 import pytest
 from helpers import ROOT, fails, python
+from tfrl.experiments import compare
 
 import tfrl
-from tfrl.experiments import compare
 
 LOOPBACK = ROOT / "benchmarks" / "loopback.py"
 
@@ -16,7 +16,9 @@ def test_on_a_real_ray_that_tries_no_address_beyond_loopback(scenario, tmp_path)
     trial = subprocess.run([sys.executable, LOOPBACK, "-c", ""], capture_output=True, text=True)
     if trial.returncode:
         pytest.skip(f"no network namespace can be made here: {trial.stderr.strip()}")
-    done = python(LOOPBACK, ROOT / "tests" / "ray_scenarios.py", scenario, check=False, cwd=tmp_path)
+    done = python(
+        LOOPBACK, ROOT / "tests" / "ray_scenarios.py", scenario, check=False, cwd=tmp_path
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -33,7 +35,9 @@ def test_without_ray_the_error_names_the_extra(monkeypatch):
 
 
 def test_a_sweep_gives_each_agent_every_combination():
-    settings = compare.Settings(agents=("sac", "ppo"), sweep=("discount=0.9,0.8", "hidden-sizes=8 8"))
+    settings = compare.Settings(
+        agents=("sac", "ppo"), sweep=("discount=0.9,0.8", "hidden-sizes=8 8")
+    )
     assert compare.swept(settings) == [
         f"{agent} --discount {discount} --hidden-sizes 8 8"
         for agent in ("sac", "ppo")

@@ -81,7 +81,7 @@ def confined() -> Iterator[None]:
 
 def surroundings() -> dict[str, Any]:
     """What `settle` takes."""
-    return {"folder": os.getcwd(), "path": [os.path.abspath(entry) for entry in sys.path]}
+    return {"folder": str(Path.cwd()), "path": [str(Path(entry).absolute()) for entry in sys.path]}
 
 
 def settle(folder: str, path: list[str]) -> None:

@@ -103,7 +103,9 @@ class SAC(_Noisy):
 
     def _guidance(self) -> tuple[Callable[..., tf.Tensor], ...]:
         """For a planner: the action for some noise, and the value of the action without noise."""
-        centre, radius = (x.astype(np.float32) for x in (self._actions.centre, self._actions.radius))
+        centre, radius = (
+            x.astype(np.float32) for x in (self._actions.centre, self._actions.radius)
+        )
         networks = self._learner.networks
 
         def unit(obs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:

@@ -27,6 +27,7 @@ DEFAULTS: Values = {
     "noise_beta": 2.0,
     "temperature": 1.0,
     "novelty_penalty": 0.0,
+    "tilt_penalty": 0.0,
     "n_particles": 1,
     "discount": 1.0,
     "guide": False,
@@ -45,9 +46,36 @@ PRESETS: dict[str, Values] = {
     "CartPole-v1": {"horizon": 50, "novelty_penalty": 0.1},
     # Its motor is strong, and a first model from few steps lets the cart settle beside the wall.
     "InvertedPendulum-v5": {"initial_std": 0.025, "novelty_penalty": 0.1, "random_steps": 1000},
+    "tfrl/Hover-v0": {
+        **{"steps": 8000, "random_steps": 5000, "refit_steps": 1000},
+        **{"planner": "icem", "horizon": 8, "percent_elites": 0.15},
+    },
 }
 
-_FAST: Values = {"planner": "icem", "num_models": 3, "percent_elites": 0.15, "patience": 3}
+_FAST: Values = {
+    **{"num_models": 2, "hidden_sizes": (128,) * 3, "variance_power": 1.0},
+    **{"learning_rate": 2e-3, "batch_size": 128, "patience": 3},
+    **{"planner": "icem", "percent_elites": 0.15},
+}
+_REACHER = _FAST | {
+    **{"steps": 5000, "random_steps": 100, "refit_steps": 50},
+    **{"hidden_sizes": (64, 64), "learning_rate": 5e-3, "batch_size": 64, "epochs": 30},
+    **{"horizon": 15, "initial_std": 0.05, "noise_beta": 3.0},
+}
+_PUSHER = _FAST | {
+    **{"steps": 15_000, "random_steps": 300, "refit_steps": 300},
+    **{"variance_power": 0.5, "epochs": 20, "patience": 8},
+    **{"horizon": 25, "n_candidates": 80, "percent_elites": 0.08},
+    **{"initial_std": 0.06, "noise_beta": 4.0},
+}
+_CHEETAH = _FAST | {
+    **{"steps": 30_000, "random_steps": 1000, "epochs": 12},
+    **{"horizon": 6, "guide": True, "initial_std": 0.35, "noise_beta": 0.5, "tilt_penalty": 5.0},
+}
+_HOPPER = _FAST | {
+    **{"steps": 15_000, "random_steps": 500, "refit_steps": 500},
+    **{"hidden_sizes": (96,) * 3, "epochs": 6, "horizon": 50, "tilt_penalty": 30.0},
+}
 _PETS: Values = {
     **{"hidden_sizes": (200,) * 4, "learning_rate": 1e-3, "weight_decay": 5e-4, "batch_size": 32},
     **{"epochs": 5, "valid_split_ratio": 0.0, "random_steps": 1, "refit_steps": 1},
@@ -56,10 +84,10 @@ _PETS: Values = {
 _PETS_CHEETAH = _PETS | {"steps": 300_000, "horizon": 30, "weight_decay": 7.5e-5}
 MUJOCO: dict[str, dict[str, Values]] = {
     "fast": {
-        "Reacher-v5": _FAST | {"steps": 5000},
-        "Pusher-v5": _FAST | {"steps": 15_000},
-        "HalfCheetah-v5": _FAST | {"steps": 40_000},
-        "Hopper-v5": _FAST | {"steps": 20_000},
+        "Reacher-v5": _REACHER,
+        "Pusher-v5": _PUSHER,
+        "HalfCheetah-v5": _CHEETAH,
+        "Hopper-v5": _HOPPER,
     },
     "pets": {
         "Reacher-v5": _PETS | {"steps": 15_000, "n_candidates": 400, "learning_rate": 7.5e-4},

@@ -61,7 +61,7 @@ def _run(words: list[str], marker: str, surroundings: dict[str, Any]) -> tuple[A
     from tfrl.cli.main import main
 
     cluster.settle(**surroundings)
-    if not os.path.isdir(marker):
+    if not Path(marker).is_dir():
         return 2, "", f"a node cannot see {Path(marker).parent}: put --run-dir on a shared disk"
     os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
     sys.argv, status = ["tfrl", *words], None

@@ -60,6 +60,17 @@ class Rescaled(Serializable):
         return result if self._gain == 1 else self._gain * tf.cast(result, tf.float32)
 
 
+class Upright(Serializable):
+    """A reward of HalfCheetah or Hopper, less `weight` times the square of the torso's pitch."""
+
+    def __init__(self, function: TransitionFn, weight: float) -> None:
+        self.quick_init(locals())
+        self._function, self._weight = function, weight
+
+    def __call__(self, obs: Any, action: Any, next_obs: Any) -> Any:
+        return self._function(obs, action, next_obs) - self._weight * tf.square(next_obs[:, 1])
+
+
 def find(env: gym.Env, kind: Kind) -> TransitionFn:
     """The environment's own `reward` or `termination` method, else the table's entry.
 

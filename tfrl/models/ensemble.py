@@ -87,12 +87,13 @@ class DynamicsEnsemble(Dynamics):
         return squared_error(self._moments(inputs)[0], targets)
 
     def _loss(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-        # PETS's scale: twice the negative log-likelihood, less its constant.
         mean, variance = self._moments(inputs)
         if self._variance_power:
+            # No penalty on the bounds: it would outweigh these smaller gradients, and close them.
             per_row = 2 * weighted_nll(mean, variance, targets, self._variance_power)
-        else:
-            per_row = 2 * gaussian_nll(mean, variance, targets) - math.log(2 * math.pi)
+            return tf.reduce_sum(tf.reduce_mean(per_row, axis=1))
+        # PETS's scale: twice the negative log-likelihood, less its constant.
+        per_row = 2 * gaussian_nll(mean, variance, targets) - math.log(2 * math.pi)
         per_member = tf.reduce_mean(per_row, axis=1)
         return tf.reduce_sum(per_member) + _BOUND_PENALTY * self._variance.width()
 

@@ -25,7 +25,8 @@ def uniform(shape: Sequence[int], seed: tf.Tensor) -> tf.Tensor:
 def normal(shape: Sequence[int], seed: tf.Tensor) -> tf.Tensor:
     """Standard normal, cut at 5 standard deviations so that every draw is finite."""
     mass = math.erf(5 / math.sqrt(2))
-    return math.sqrt(2) * tf.math.erfinv(mass * (2.0 * uniform(shape, seed) - 1.0))
+    flat = uniform([math.prod(shape)], seed)  # With a short last axis, it takes four times as long.
+    return tf.reshape(math.sqrt(2) * tf.math.erfinv(mass * (2.0 * flat - 1.0)), shape)
 
 
 def coloured(shape: Sequence[int], beta: float, seed: tf.Tensor) -> tf.Tensor:

@@ -47,7 +47,9 @@ def proposals(
         shape: N, H and A.
     """
     envs, (count, horizon, size) = obs.shape[0], shape
-    draws = noise.normal([horizon, envs, count, size], seed) * tf.sign(tf.range(0.0, count))[:, None]
+    draws = (
+        noise.normal([horizon, envs, count, size], seed) * tf.sign(tf.range(0.0, count))[:, None]
+    )
     draws = tf.reshape(draws, [horizon, envs * count, size])
 
     def advance(carry: tuple[tf.Tensor, ...], draw: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -102,8 +102,8 @@ def build(
     if precision == "bfloat16":
         if not getattr(dynamics, "_can_round", False):
             raise InputError(
-                "precision='bfloat16' needs a DynamicsEnsemble, or an MLPDynamics without a network "
-                "of your own: plan in float32"
+                "precision='bfloat16' needs a DynamicsEnsemble, or an MLPDynamics without a "
+                "network of your own: plan in float32"
             )
         step = functools.partial(step, rounded=True)
     pay = _outcome(env, "reward", reward, RewardModel)

@@ -96,7 +96,9 @@ def _folder(dataset_id: str) -> Any:
 
 
 def _path(episode: Any) -> Episode:
-    terminated, truncated = (np.asarray(x, bool) for x in (episode.terminations, episode.truncations))
+    terminated, truncated = (
+        np.asarray(x, bool) for x in (episode.terminations, episode.truncations)
+    )
     return {
         "observations": trees.row(episode.observations, slice(-1)),
         "actions": episode.actions,

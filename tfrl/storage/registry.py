@@ -82,6 +82,7 @@ ADDRESSES = {
     "TerminationModel": "tfrl.models.outcomes:TerminationModel",
     "Trials": "tfrl.envs.trials:Trials",
     "TwoViews": "tfrl.envs.two_views:TwoViews",
+    "Upright": "tfrl.envs.tasks:Upright",
     "VAE": "tfrl.models.vae:VAE",
     "Walk": "tfrl.envs.grids:Walk",
     "chunk_file": "tfrl.storage.chunks:read",

@@ -1,0 +1,43 @@
+"""Steps per second of a slow environment on one and two Ray workers. Run it under loopback.py."""
+
+import statistics
+import time
+from typing import Any
+
+import gymnasium as gym
+import loopback
+
+import tfrl
+
+_SECONDS = 0.02  # Of processor time in each step.
+
+
+class Slow(gym.Wrapper):
+    def step(self, action: Any) -> Any:
+        end = time.thread_time() + _SECONDS
+        while time.thread_time() < end:
+            pass
+        return self.env.step(action)
+
+
+def main() -> None:
+    if not loopback.is_isolated():
+        raise SystemExit("run: python benchmarks/loopback.py benchmarks/ray_sampling.py")
+    env = Slow(gym.make("Pendulum-v1"))
+    cases = {"In process": (1, None), "One Ray worker": (1, "local"), "Two": (2, "local")}
+    samplers = [tfrl.Sampler(env, None, 4, 40, n, ray_address=at) for n, at in cases.values()]
+
+    def rate(sampler: tfrl.Sampler) -> float:
+        start = time.perf_counter()
+        return 40 * len(sampler.obtain_samples(random=True)) / (time.perf_counter() - start)
+
+    rounds = [list(map(rate, samplers)) for _ in range(4)][1:]
+    rates = list(map(statistics.median, zip(*rounds, strict=True)))
+    for name, each, sampler in zip(cases, rates, samplers, strict=True):
+        print(f"{name}: {each:.1f} steps/s")
+        sampler.close()
+    print(f"Two workers over one: {rates[2] / rates[1]:.2f}")
+
+
+if __name__ == "__main__":
+    main()
