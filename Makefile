@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 DEMO := runs/pendulum
 
 .PHONY: demo test test-slow lint safelife benchmark learning learning-pixels learning-model-free
-.PHONY: exploration goals side-effects
+.PHONY: exploration goals side-effects benchmark-gpu benchmark-ray learning-mujoco
 
 demo: $(VENV)/.installed-video
 	$(BIN)/python experiments/mpc.py --env Pendulum-v1 --steps 800 --seed 0 --run-dir $(DEMO)
@@ -25,14 +25,27 @@ lint: $(VENV)/.installed-dev
 
 safelife: $(VENV)/.built-safelife
 
-benchmark: $(VENV)/.installed-video .venv-peers/.installed
+benchmark: $(VENV)/.installed-video $(VENV)/.installed-mujoco .venv-peers/.installed
 	$(BIN)/python benchmarks/planning.py
+	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/wall_time.py
 	$(BIN)/python benchmarks/vae.py
 	$(BIN)/python benchmarks/agents.py
 	$(BIN)/python benchmarks/neighbours.py
 
+benchmark-gpu: $(VENV)/.installed-gpu .venv-peers/.installed
+	$(BIN)/python benchmarks/gpu.py
+
+benchmark-ray: $(VENV)/.installed-ray
+	$(BIN)/python benchmarks/loopback.py benchmarks/ray_sampling.py
+
 learning: $(VENV)/.installed-mujoco
 	$(BIN)/python benchmarks/learning.py
+	$(BIN)/python benchmarks/adaptation.py
+
+learning-mujoco: $(VENV)/.installed-mujoco
+	$(BIN)/python benchmarks/mujoco_tasks.py
+	$(BIN)/python benchmarks/planners.py
 
 learning-pixels: $(VENV)/.installed-video
 	$(BIN)/python benchmarks/pixels.py

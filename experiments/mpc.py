@@ -98,6 +98,8 @@ class Settings(RunSettings):
             tasks = ", ".join(mpc_presets.MUJOCO[preset])
             raise InputError(f"--preset pets is for {tasks}: drop it for {env_id}")
         values = mpc_presets.values(preset, env_id, self.model, self.planner, self.guide)
+        if self.reward == "learned":
+            values["tilt_penalty"] = 0.0
         return filled(self, "mpc", env_id, values | {"preset": preset})
 
 
@@ -151,9 +153,10 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
             )
 
     checks.within("tilt_penalty", s.tilt_penalty, 0, ends="[)")
-    if s.tilt_penalty and "reward_model" not in learned:
-        if registered_id(env, s.env) not in NEEDS_VELOCITY:
-            raise InputError(f"--tilt-penalty is for {' and '.join(NEEDS_VELOCITY)}: drop it")
+    if s.tilt_penalty:
+        if registered_id(env, s.env) not in NEEDS_VELOCITY or "reward_model" in learned:
+            names = " and ".join(NEEDS_VELOCITY)
+            raise InputError(f"--tilt-penalty is for {names}, with the known reward: set it to 0")
         learned["reward_fn"] = tasks.Upright(tasks.find(env, "reward"), s.tilt_penalty)
     policy_seed, agent_seed = next(seeds), next(seeds)
     if s.guide:

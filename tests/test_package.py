@@ -20,6 +20,7 @@ def test_every_export_resolves_and_is_in_the_reference():
 
 def test_every_setting_of_an_agent_is_in_the_reference():
     pages = ("agent-settings", "exploration", "goals", "hierarchies", "skills", "side-effects")
+    pages += ("planning",)
     reference = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages)
     for public in (getattr(tfrl, name) for name in tfrl.__all__):
         settings = getattr(public, "_settings_type", public)
@@ -35,7 +36,7 @@ def test_every_setting_of_an_agent_is_in_the_reference():
         "README.md",
         *(
             f"docs/{name}.md"
-            for name in ("your-own", "pixels", "wrappers", "agents", "exploration")
+            for name in ("your-own", "planning", "pixels", "wrappers", "agents", "exploration")
         ),
         *(f"docs/{name}.md" for name in ("goals", "hierarchies", "skills", "side-effects")),
     ],
