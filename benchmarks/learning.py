@@ -20,12 +20,15 @@ class Case:
         return 20 if self.env == "Pendulum-v1" else 5
 
 
+_SHORT = "--horizon 3 --refit-steps 1000 --epochs 30"
 CASES = {
     "pendulum": Case("Pendulum-v1", 800, "", -175),
     "pendulum-learned": Case("Pendulum-v1", 1400, "--reward learned", -175),
     "shooting": Case("Pendulum-v1", 800, "--planner shooting", -250),
     "mlp": Case("Pendulum-v1", 800, "--model mlp", -250),
     "rnn": Case("Pendulum-v1", 800, "--model rnn", -250),
+    "guided": Case("Pendulum-v1", 5000, f"{_SHORT} --guide True", -250),
+    "unguided": Case("Pendulum-v1", 5000, _SHORT, None),
     "cartpole": Case("CartPole-v1", 3000, "", 475),
     "cartpole-learned": Case("CartPole-v1", 3000, "--reward learned --termination learned", 400),
     "inverted-pendulum": Case("InvertedPendulum-v5", 3000, "", 950),

@@ -13,7 +13,7 @@ import torch
 from peer_mbrl import pets
 from workloads import WORKLOADS
 
-_RANDOM_STEPS = 200
+_RANDOM_STEPS = 100  # At least, as on our side.
 
 
 def pendulum(action: torch.Tensor, obs: torch.Tensor) -> torch.Tensor:

@@ -15,7 +15,7 @@ from pathlib import Path
 import turns
 
 TARGETS = {"Pendulum-v1": -250.0, "Reacher-v5": -5.0}
-_EPISODES, _WINDOW = 40, 3
+_EPISODES, _WINDOW = 30, 3
 
 
 def our_returns(env_id: str, seed: int) -> Iterator[float]:
@@ -79,8 +79,10 @@ def main() -> None:
             ours.append(race([*own, "--seeds", seed], TARGETS[env_id]))
             theirs.append(race([*peer, env_id, seed, *starts(env_id, seed)], TARGETS[env_id]))
         share = sum(each[0] for each in ours) / sum(each[0] for each in theirs)
+        missed = ["over" in "".join(each[1] for each in side) for side in (ours, theirs)]
+        bound = "unknown, " if all(missed) else "over " * missed[0] + "under " * missed[1]
         cells = " | ".join(", ".join(each[1] for each in side) for side in (ours, theirs))
-        print(f"| {env_id} | {TARGETS[env_id]:.0f} | {cells} | {share:.2f} |", flush=True)
+        print(f"| {env_id} | {TARGETS[env_id]:.0f} | {cells} | {bound}{share:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -86,6 +86,7 @@ def main(settings: Settings) -> None:
     """Train all runs, then draw."""
     from tfrl.envs.make import make
     from tfrl.training import comparison
+    from tfrl.training.run_folder import RunFolder
 
     checks.integers(1, jobs=1 if settings.jobs is None else settings.jobs)
     make(settings.env).close()
@@ -108,6 +109,9 @@ def main(settings: Settings) -> None:
     finally:
         signal.signal(signal.SIGTERM, previous)
     folders = {agent: list(group) for agent, group in groups.items()}
+    for agent, own in folders.items():
+        if len({RunFolder(run).read_config().get("preset", "plain") for run in own}) > 1:
+            raise InputError(f"the runs of {agent} have several presets: use another --run-dir")
     comparison.draw(folders, settings.env, root / "compare.png", root / "compare.csv")
     print(f"Wrote {root / 'compare.png'}")
 

@@ -10,6 +10,12 @@ from tfrl.cli import mpc_presets
 from tfrl.cli.script import RunSettings, filled, run_script, train_as
 from tfrl.errors import InputError
 
+_ONLY_FOR = {
+    "noise_beta": ("planner", "icem"),
+    "temperature": ("planner", "mppi"),
+    "variance_power": ("model", "ensemble"),
+}
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings(RunSettings):
@@ -83,24 +89,34 @@ class Settings(RunSettings):
     """Of the dynamics network's products in plans."""
 
     def unused(self) -> set[str]:
-        own = {"noise_beta": "icem", "temperature": "mppi"}
-        return {name for name, planner in own.items() if planner != self.planner}
+        return {name for name, (flag, value) in _ONLY_FOR.items() if getattr(self, flag) != value}
 
     def resolved(self, env_id: str) -> "Settings":
         """These settings, with those left at None filled in for the registered `env_id`."""
-        from tfrl.training.run_folder import RunFolder
-
-        folder = RunFolder(filled(self, "mpc", env_id, {}).run_dir)
-        # A run that records no preset is older than the presets.
-        begun = folder.read_config().get("preset", "plain") if folder.checkpoint.exists() else None
-        preset = self.preset or begun or "fast"
-        if preset == "pets" and env_id not in mpc_presets.MUJOCO[preset]:
-            tasks = ", ".join(mpc_presets.MUJOCO[preset])
-            raise InputError(f"--preset pets is for {tasks}: drop it for {env_id}")
+        preset = self.preset or self._earlier_preset(env_id) or "fast"
+        if env_id not in mpc_presets.MUJOCO["fast"]:
+            if preset == "pets":
+                tasks = ", ".join(mpc_presets.MUJOCO[preset])
+                raise InputError(f"--preset pets is for {tasks}: drop it for {env_id}")
+            preset = "plain"
         values = mpc_presets.values(preset, env_id, self.model, self.planner, self.guide)
         if self.reward == "learned":
             values["tilt_penalty"] = 0.0
-        return filled(self, "mpc", env_id, values | {"preset": preset})
+        complete = filled(dataclasses.replace(self, preset=preset), "mpc", env_id, values)
+        for name in complete.unused():
+            if getattr(self, name) is not None:
+                flag, value = _ONLY_FOR[name]
+                raise InputError(f"--{name.replace('_', '-')} needs --{flag} {value}: drop it")
+        return complete
+
+    def _earlier_preset(self, env_id: str) -> str | None:
+        """That of the run to resume or to start from. One that records none has the plain one."""
+        from tfrl.training.run_folder import RunFolder
+
+        for path in (filled(self, "mpc", env_id, {}).run_dir, self.start_from):
+            if path is not None and RunFolder(path).checkpoint.exists():
+                return RunFolder(path).read_config().get("preset", "plain")
+        return None
 
 
 def build_planner(s: Any) -> Any:

@@ -93,7 +93,8 @@ def local():
 
     home, handler = str(Path.home()), lambda *_: None
     signal.signal(signal.SIGTERM, handler)
-    with pendulums(ray_address="local") as sampler:
+    os.environ["RAY_ADDRESS"] = "local"  # Which is what `auto` then means.
+    with pendulums(ray_address="auto") as sampler:
         assert sampler.call("home") == [home] * 4 and str(Path.home()) == home
         assert os.getpid() not in sampler.call("pid")
         assert signal.getsignal(signal.SIGTERM) is handler
@@ -109,6 +110,7 @@ def local():
 
     with tfrl.Sampler(Whereabouts(Unseeded()), None, 1, 9, ray_address="local") as sampler:
         sampler.step(random=True)
+        sampler.call("pid")
         Path("trap").touch()
         with pytest.warns(UserWarning), pytest.raises(RuntimeError, match="another state"):
             sampler.step(random=True)

@@ -121,7 +121,7 @@ def lowest_value(guide, obs):
 
 def still_guide(env):
     """One whose mean action is the middle of the range."""
-    guide = tfrl.SAC(env, hidden_sizes=(8,), seed=0)
+    guide = tfrl.SAC(env, hidden_sizes=(8,), discount=0.5, seed=0)
     values = guide.get_param_values()
     guide.set_params(values | {"policy/weights": 0 * values["policy/weights"]})
     return guide
@@ -147,7 +147,9 @@ def test_the_critic_values_the_last_state_unless_the_episode_ends(ends, share):
 @pytest.mark.parametrize("planner", [keep_start, tfrl.ICEM(initial_std=1e-4, iterations=1)])
 def test_proposals_reach_a_plan_that_the_search_would_miss(planner):
     guide = still_guide(Point())
-    plain, guided = (controller(guide=guide, n_proposals=n, planner=planner) for n in (0, 200))
+    plain, guided = (
+        controller(guide=guide, n_proposals=n, planner=planner, discount=0.5) for n in (0, 200)
+    )
     assert abs(plain.get_action([3.0])[0][0]) < 0.01
     assert guided.get_action([3.0])[0][0] < -0.9
 
@@ -155,7 +157,8 @@ def test_proposals_reach_a_plan_that_the_search_would_miss(planner):
 def test_the_agent_trains_the_guide_and_resumes_exactly(tmp_path):
     def agent():
         guide = tfrl.SAC(Point(), hidden_sizes=(8,), random_steps=8, batch_size=8, seed=0)
-        policy = controller(guide=guide, horizon=2, planner=tfrl.ICEM(candidates=20, iterations=1))
+        planner = tfrl.ICEM(candidates=20, iterations=1)
+        policy = controller(guide=guide, horizon=2, planner=planner, discount=0.99)
         return tfrl.MPCAgent(policy, random_steps=5, seed=0)
 
     straight, resumed, options = agent(), agent(), {"max_path_length": 5, "progress": False}
@@ -173,9 +176,20 @@ def test_an_unsuitable_guide_is_refused():
         controller(guide=tfrl.DDPG(Point()))
     with pytest.raises(ValueError, match="guide"):
         controller(guide=tfrl.SAC(Point(size=2)))
-    env = tfrl.NormalizedEnv(Point(), normalize_obs=True)
-    with pytest.raises(ValueError, match="normalize_obs"):
-        controller(env, guide=tfrl.SAC(env))
+    with pytest.raises(ValueError, match="give both the same"):
+        controller(guide=tfrl.SAC(Point()))
+    for name in ("normalize_obs", "normalize_reward"):
+        env = tfrl.NormalizedEnv(Point(), **{name: True})
+        with pytest.raises(ValueError, match=name):
+            controller(env, guide=tfrl.SAC(env))
+
+
+def test_weights_from_elsewhere_reach_the_guides_target():
+    ours, theirs = (controller(guide=tfrl.SAC(Point(), seed=n), discount=0.99) for n in (0, 1))
+    ours.set_params(theirs.get_param_values())
+    np.testing.assert_array_equal(
+        ours.guide._learner.targets["critic"].weights, theirs.guide.get_params()["critic/weights"]
+    )
 
 
 @pytest.mark.parametrize("kind", [tfrl.MLPDynamics, tfrl.DynamicsEnsemble])

@@ -4,13 +4,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import fails
+from tfrl.experiments import mpc
 
 import tfrl
 from tfrl.cli.main import main
 from tfrl.cli.mpc_presets import DEFAULTS, MUJOCO
 from tfrl.envs import tasks
 from tfrl.envs.make import make_for_planning
-from tfrl.experiments import mpc
 
 
 def resolved(env, tmp_path, **flags):
@@ -38,12 +38,15 @@ def test_a_run_keeps_the_preset_that_it_began_with(tmp_path):
     assert json.loads((tmp_path / "config.json").read_text())["n_particles"] == 20
     assert resolved("Reacher-v5", tmp_path).n_particles == 20
     assert resolved("Reacher-v5", tmp_path / "new").preset == "fast"
+    assert resolved("Reacher-v5", tmp_path / "new", start_from=tmp_path).preset == "pets"
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         ("--preset pets", "drop it for Pendulum-v1"),
+        ("--temperature 2", "needs --planner mppi"),
+        ("--guide True --discount 1", "below 1"),
         ("--tilt-penalty 1", "is for HalfCheetah"),
         ("--env Hopper-v5 --reward learned --tilt-penalty 1", "known reward"),
         ("--env CartPole-v1 --planner icem", "continuous actions only"),

@@ -22,7 +22,7 @@ def test_on_a_real_ray_that_tries_no_address_beyond_loopback(scenario, tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("address", ["", "localhost", True])
+@pytest.mark.parametrize("address", ["", "localhost", "ray://local:1", True])
 def test_an_address_that_is_none_is_refused_before_ray_is_asked(address):
     with pytest.raises(ValueError, match="local, auto or HOST:PORT"):
         tfrl.Sampler("Pendulum-v1", None, 1, 5, ray_address=address)

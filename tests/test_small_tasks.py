@@ -10,7 +10,7 @@ from tfrl.envs.observations import ObservationCoder
 from tfrl.training.curricula import Promotion
 
 
-@pytest.mark.parametrize("name", ["Bandit", "Routing", "TwoViews"])
+@pytest.mark.parametrize("name", ["Bandit", "Hover", "Routing", "TwoViews"])
 def test_a_task_passes_gymnasiums_checker(name):
     env = gym.make(f"tfrl.envs:tfrl/{name}-v0")
     check_env(env.unwrapped)

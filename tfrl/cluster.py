@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import os
+import re
 import shutil
 import signal
 import site
@@ -18,7 +19,7 @@ from typing import Any
 from tfrl.errors import InputError, brief, missing_extra
 
 _ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-_joined = ""  # The address of the connection that `connect` made.
+_joined: dict[str, str] = {}  # The addresses that `connect` was given, by their connection.
 
 
 def connect(address: str) -> Any:
@@ -26,16 +27,17 @@ def connect(address: str) -> Any:
 
     `local` starts a cluster that stays on loopback, and that ends with this process.
     """
-    global _joined
+    if address == "auto":  # Ray would read this too, and start a local cluster with its defaults.
+        address = os.environ.get("RAY_ADDRESS") or address
     require_address(address)
     try:
         import ray
     except ImportError:
         raise missing_extra("ray_address", "ray") from None
     if ray.is_initialized():
-        if _joined not in ("", address):
+        if (joined := _joined.get(_connection(ray), address)) != address:
             raise InputError(
-                f"this process is on the Ray cluster {_joined!r}: call ray.shutdown() before "
+                f"this process is on the Ray cluster {joined!r}: call ray.shutdown() before "
                 f"joining {address!r}"
             )
         return ray
@@ -48,18 +50,22 @@ def connect(address: str) -> Any:
                     ray.init("local", include_dashboard=False, resources={"TPU": 0}, **options)
             else:
                 ray.init(address, **options)
-    except (ConnectionError, ValueError) as error:
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(
             f"cannot join Ray at {address!r} ({brief(error)}): give the HOST:PORT that "
             "`ray start --head` prints, or local"
         ) from None
-    _joined = address
+    _joined[_connection(ray)] = address
     return ray
+
+
+def _connection(ray: Any) -> str:
+    return ray.get_runtime_context().get_worker_id() + ray.get_runtime_context().get_node_id()
 
 
 def require_address(address: Any) -> None:
     """Refuse what Ray would take for a wish to start a cluster with its own defaults."""
-    if not isinstance(address, str) or not (address in ("local", "auto") or ":" in address):
+    if not isinstance(address, str) or not re.fullmatch(r"local|auto|[^/\s]+:\d+", address):
         raise InputError(f"ray_address must be local, auto or HOST:PORT, got {address!r}")
 
 

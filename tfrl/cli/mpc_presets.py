@@ -73,7 +73,7 @@ _CHEETAH = _FAST | {
     **{"horizon": 6, "guide": True, "initial_std": 0.35, "noise_beta": 0.5, "tilt_penalty": 5.0},
 }
 _HOPPER = _FAST | {
-    **{"steps": 15_000, "random_steps": 500, "refit_steps": 500},
+    **{"steps": 6000, "random_steps": 500, "refit_steps": 500},
     **{"hidden_sizes": (96,) * 3, "epochs": 6, "horizon": 50, "tilt_penalty": 30.0},
 }
 _PETS: Values = {
@@ -100,10 +100,9 @@ MUJOCO: dict[str, dict[str, Values]] = {
 
 
 def values(preset: str, env_id: str, model: str, planner: str | None, guide: bool | None) -> Values:
-    """`DEFAULTS`, changed by the preset, and then by the model, planner and environment."""
-    found = DEFAULTS | MUJOCO[preset].get(env_id, {})
-    for key in (model, planner, env_id):
-        found |= PRESETS.get(key or "", {})
+    """`DEFAULTS`, changed by the planner, the preset, the model and the environment in turn."""
+    found = DEFAULTS | PRESETS.get(planner or "", {}) | MUJOCO[preset].get(env_id, {})
+    found |= PRESETS.get(model, {}) | PRESETS.get(env_id, {})
     if found["guide"] if guide is None else guide:
         found["discount"] = 0.99  # Its critic needs one below 1.
     return found

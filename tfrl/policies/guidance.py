@@ -19,15 +19,21 @@ class Guidance(NamedTuple):
     value: Callable[[tf.Tensor], tf.Tensor]  # `[B]`.
 
 
-def of(guide: Any, env: EnvInfo) -> Guidance:
+def of(guide: Any, env: EnvInfo, discount: float) -> Guidance:
     """The functions of an agent, which follow its training."""
-    if not hasattr(guide, "_guidance"):
-        raise InputError(f"guide must be a tfrl.SAC, got {guide!r}")
+    if isinstance(guide, type) or not hasattr(guide, "_guidance"):
+        raise InputError(f"guide must be a tfrl.SAC(env), got {guide!r}")
     env.require_same_spaces(guide._env, "env", "guide")
-    if raw.hides_observations(env) or raw.hides_observations(guide._env):
+    for each in (env, guide._env):
+        if raw.has_statistics(each) or any(kw.get("ceil_reward") for kw in raw.settings(each)):
+            raise InputError(
+                "a guide would learn from normalised steps, while plans use the raw ones: turn "
+                "NormalizedEnv's normalize_obs, normalize_reward and ceil_reward off"
+            )
+    if discount == 1 or discount != guide._config.discount:
         raise InputError(
-            "a guide would learn from standardised observations, while plans use the raw ones: "
-            "turn NormalizedEnv's normalize_obs off"
+            f"the controller's discount is {discount} and its guide's {guide._config.discount}: "
+            "give both the same one, below 1"
         )
     return Guidance(*guide._guidance())
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -97,6 +98,8 @@ class MPCController(Policy):
             )
         if planner is not None and not callable(planner):
             raise InputError("planner must be a function (objective, start, bounds, seed)")
+        if isinstance(planner, type):
+            raise InputError(f"planner must be an instance: pass {planner.__name__}()")
         reward = _chosen("reward", reward_fn, reward_model, RewardModel)
         termination = _chosen("termination", termination_fn, termination_model, TerminationModel)
         info = EnvInfo.of(env)
@@ -130,7 +133,7 @@ class MPCController(Policy):
         )
         self._guide, self._proposals = guide, 0 if guide is None else n_proposals
         if guide is not None:
-            self._guidance = guidance.of(guide, env)
+            self._guidance = guidance.of(guide, env, self._discount)
             self._world = dataclasses.replace(self._world, value=self._guidance.value)
         self._particles = math.ceil(n_particles / self._world.members)
         if planner is not None:
@@ -153,6 +156,11 @@ class MPCController(Policy):
     reward_model = property(lambda self: self._reward_model)
     termination_model = property(lambda self: self._termination_model)
     guide = property(lambda self: self._guide)
+
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        super().set_params(values)
+        if self._guide is not None:
+            self._guide._copy_to_targets()
 
     def initial_state(self, n: int) -> PolicyState:
         """The warm start `plan` `[n, H, A]`, and each member's `hidden` state `[n, E, S]`.

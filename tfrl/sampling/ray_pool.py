@@ -49,7 +49,7 @@ class _Worker:
     def __init__(self, ray: Any, slots: list[SlotArguments]) -> None:
         self._ray, self._slots, self._surroundings = ray, slots, cluster.surroundings()
         self._history: list[Order] = []
-        self._last_reply = b""
+        self._last_step = b""  # The reply to the newest step.
         self._loss = ""  # Why it cannot be replaced, if so.
         self.actor = self._new_actor()
 
@@ -62,7 +62,7 @@ class _Worker:
             self._begin_history_at(reply)
         elif not self._loss:
             self._history.append(self._order)
-            self._last_reply = reply
+            self._last_step = reply if self._order[0] == "step" else self._last_step
         if len(self._history) >= _ORDERS_PER_SAVE:
             self.send(_SAVE)
             self.receive()
@@ -88,13 +88,12 @@ class _Worker:
         warnings.warn("a sampler's Ray worker died, and another takes its place", stacklevel=2)
         self.actor = self._new_actor()
         replies = self._ray.get([self.actor.answer.remote(*order) for order in self._history])
-        if replies and self._history[-1][0] == "step":
-            before, now = (_seen(reply) for reply in (self._last_reply, replies[-1]))
-            if not data_equivalence(before, now, exact=True):
-                raise RuntimeError(
-                    "a sampler's Ray worker died, and repeating its actions led to another state: "
-                    "draw all of the environment's randomness from self.np_random"
-                )
+        steps = [r for r, order in zip(replies, self._history, strict=True) if order[0] == "step"]
+        if steps and not data_equivalence(_seen(self._last_step), _seen(steps[-1]), exact=True):
+            raise RuntimeError(
+                "a sampler's Ray worker died, and repeating its actions led to another state: "
+                "draw all of the environment's randomness from self.np_random"
+            )
         self.send(self._order)
 
     def _begin_history_at(self, reply: bytes) -> None:

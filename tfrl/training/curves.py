@@ -12,7 +12,11 @@ from tfrl.training.run_folder import FACTS, RunFolder
 
 _RESAMPLES = 2000
 _POINTS, _BINS = 200, 50
-_UNRECORDED = {"n_envs": 1}  # In the folders of older releases.
+# What the folders of older releases do not record. With these values, settings count as absent.
+_UNRECORDED = (
+    *(("preset", "plain"), ("guide", False), ("n_proposals", 16), ("precision", "float32")),
+    *(("variance_power", 0), ("tilt_penalty", 0)),
+)
 Curve = list[tuple[float, float]]
 
 
@@ -63,7 +67,7 @@ def group(runs: Sequence[RunFolder]) -> dict[str, list[RunFolder]]:
     members: dict[str, list[RunFolder]] = {}
     for run in runs:
         config = run.read_config()
-        settings = _without_seeds(config and _UNRECORDED | config) or {"folder": str(run.path)}
+        settings = _without_seeds(config and {"n_envs": 1} | config) or {"folder": str(run.path)}
         members.setdefault(json.dumps(settings, sort_keys=True), []).append(run)
     configs = [json.loads(key) for key in members]
     labelled: dict[str, list[RunFolder]] = {}
@@ -101,4 +105,4 @@ def _without_seeds(config: Any) -> Any:
     ignored = ("seed", "steps", "n_parallel", "eval_every", "eval_episodes", *FACTS)
     # An older release did not record the arguments that it lacked, which are None by default.
     kept = {name: v for name, v in config.items() if name not in ignored and v is not None}
-    return {name: _without_seeds(value) for name, value in kept.items()}
+    return {name: _without_seeds(v) for name, v in kept.items() if (name, v) not in _UNRECORDED}
