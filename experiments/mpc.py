@@ -93,7 +93,7 @@ class Settings(RunSettings):
 
     def resolved(self, env_id: str) -> "Settings":
         """These settings, with those left at None filled in for the registered `env_id`."""
-        preset = self.preset or self._earlier_preset(env_id) or "fast"
+        preset: Any = self.preset or self._earlier_preset(env_id) or "fast"
         if env_id not in mpc_presets.MUJOCO["fast"]:
             if preset == "pets":
                 tasks = ", ".join(mpc_presets.MUJOCO[preset])
@@ -171,8 +171,8 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
     checks.within("tilt_penalty", s.tilt_penalty, 0, ends="[)")
     if s.tilt_penalty:
         if registered_id(env, s.env) not in NEEDS_VELOCITY or "reward_model" in learned:
-            names = " and ".join(NEEDS_VELOCITY)
-            raise InputError(f"--tilt-penalty is for {names}, with the known reward: set it to 0")
+            runners = " and ".join(NEEDS_VELOCITY)
+            raise InputError(f"--tilt-penalty is for {runners}, with the known reward: set it to 0")
         learned["reward_fn"] = tasks.Upright(tasks.find(env, "reward"), s.tilt_penalty)
     policy_seed, agent_seed = next(seeds), next(seeds)
     if s.guide:

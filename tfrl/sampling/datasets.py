@@ -59,8 +59,8 @@ def save_minari(paths: Sequence[Episode], dataset_id: str, env: gym.Env) -> None
         parse_dataset_id(dataset_id)
     except (ValueError, TypeError):
         raise InputError(
-            "dataset_id must be name-v0, or namespace/name-v0 with a namespace of two characters or "
-            f"more, got {dataset_id!r}"
+            "dataset_id must be name-v0, or namespace/name-v0 with a namespace of two characters "
+            f"or more, got {dataset_id!r}"
         ) from None
     if (folder := _folder(dataset_id)).exists():
         raise InputError(f"{folder} exists already: choose another name or version")
