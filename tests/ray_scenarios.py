@@ -67,8 +67,8 @@ def two_nodes():
 
     with cluster.confined():
         nodes = Cluster()
-        nodes.add_node(num_cpus=1, include_dashboard=False)
-        second = nodes.add_node(num_cpus=1)
+        nodes.add_node(num_cpus=1, **cluster.quiet_node())
+        second = nodes.add_node(num_cpus=1, **cluster.quiet_node())
     ray_pool._ORDERS_PER_SAVE = 10
     with pendulums() as sampler:
         expected = course(sampler)
@@ -85,7 +85,8 @@ def two_nodes():
 
         assert data_equivalence(course(sampler, [lose_node, Path("trap").touch]), expected, True)
         assert not Path("trap").exists()
-    assert sum("takes its place" in str(entry.message) for entry in log) == 2
+    # More, if a replacement goes to the lost node before Ray knows of the loss.
+    assert sum("takes its place" in str(entry.message) for entry in log) >= 2
 
 
 def local():

@@ -18,7 +18,11 @@ from typing import Any
 
 from tfrl.errors import InputError, brief, missing_extra
 
-_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+_ON_LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "",  # Some heads report there that reports are off.
+}
 _joined: dict[str, str] = {}  # The addresses that `connect` was given, by their connection.
 
 
@@ -46,8 +50,7 @@ def connect(address: str) -> Any:
         with _own_sigterm():
             if address == "local":
                 with confined():
-                    # Of a TPU, it would ask the cloud's metadata service.
-                    ray.init("local", include_dashboard=False, resources={"TPU": 0}, **options)
+                    ray.init("local", **quiet_node(), **options)
             else:
                 ray.init(address, **options)
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
@@ -69,9 +72,14 @@ def require_address(address: Any) -> None:
         raise InputError(f"ray_address must be local, auto or HOST:PORT, got {address!r}")
 
 
+def quiet_node() -> dict[str, Any]:
+    """Options for each local node. Left to count TPUs, it asks the cloud's metadata service."""
+    return {"include_dashboard": False, "resources": {"TPU": 0}}
+
+
 @contextlib.contextmanager
 def confined() -> Iterator[None]:
-    """Nodes that start within this block contact nothing beyond loopback.
+    """Nodes that start within this block, with `quiet_node`, contact nothing beyond loopback.
 
     Even with usage reports off, a head asks cloud metadata services where it runs, unless its home
     folder holds a cluster's configuration. So it gets a home that does.
