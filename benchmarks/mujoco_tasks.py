@@ -12,7 +12,7 @@ from tfrl.cli.mpc_presets import MUJOCO
 TASKS = {
     "reacher": ("Reacher-v5", "-5", 30),
     "pusher": ("Pusher-v5", "-35", 10),
-    "cheetah": ("HalfCheetah-v5", "3,000", 2),
+    "cheetah": ("HalfCheetah-v5", "3,000", 4),
     "hopper": ("Hopper-v5", "", 3),
 }
 CASES = [f"{task}-{script}" for task in TASKS for script in ("mpc", "sac")]

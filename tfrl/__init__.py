@@ -5,9 +5,15 @@ first use, so that `--help` and environment workers never import TensorFlow.
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from tfrl.version import __version__ as __version__
+
+# TensorFlow reads these when it is imported. Without them it prints a page of notices, and on some
+# CPUs it turns oneDNN on and says so whatever the log level is.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 _EXPORTS = {
     "AUP": "agents.aup",
@@ -27,6 +33,7 @@ _EXPORTS = {
     "HDQN": "agents.discrete_hierarchy",
     "HierarchicalDDPG": "agents.goal_hierarchy",
     "HierarchicalPPO": "agents.goal_hierarchy",
+    "Hook": "training.hooks",
     "ICEM": "planning.icem",
     "ICM": "agents.parts",
     "ImgWrapperEnv": "envs.frames",
@@ -47,6 +54,7 @@ _EXPORTS = {
     "RND": "agents.parts",
     "RNNDynamics": "models.recurrent",
     "RankedReplay": "agents.parts",
+    "Replay": "agents.own_replay",
     "RewardModel": "models.outcomes",
     "SAC": "agents.actor_critic",
     "SNNHRL": "agents.discrete_hierarchy",
@@ -87,6 +95,7 @@ if TYPE_CHECKING:
     from tfrl.agents.on_policy import PPO as PPO
     from tfrl.agents.on_policy import REINFORCE as REINFORCE
     from tfrl.agents.options_dqn import OptionsDQN as OptionsDQN
+    from tfrl.agents.own_replay import Replay as Replay
     from tfrl.agents.parts import ICM as ICM
     from tfrl.agents.parts import RND as RND
     from tfrl.agents.parts import BonusReplay as BonusReplay
@@ -121,6 +130,7 @@ if TYPE_CHECKING:
     from tfrl.snapshots import load as load
     from tfrl.snapshots import save as save
     from tfrl.training.evaluation import evaluate as evaluate
+    from tfrl.training.hooks import Hook as Hook
     from tfrl.training.loop import train as train
 
 

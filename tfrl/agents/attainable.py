@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl import schedules
+from tfrl import memory, schedules
 from tfrl.agents.aup_settings import AUPSettings
 from tfrl.envs.observations import Leaf
 from tfrl.envs.spaces import UnitActions
@@ -42,6 +42,7 @@ class Attainable:
         rng: np.random.Generator,
     ) -> None:
         self._config, self._leaves, self._actions, self._rng = config, leaves, actions, rng
+        memory.require_batch(config.aux_batch_size, sum(config.aux_hidden_sizes), "aux_batch_size")
         self.rewards = AuxiliaryRewards(config, leaves, key, rng)
         builder, size = Builder(leaves, rng), config.n_rfn * actions.size
         x = builder.features(None, 1)

@@ -1,6 +1,7 @@
 """The composition of agents that explore, keep a replay, and learn from draws of it."""
 
 import abc
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tfrl import schedules
+from tfrl import memory, schedules
 from tfrl.agents import replays
 from tfrl.agents.base import ModelFreeAgent
 from tfrl.agents.parts import BONUSES, BonusReplay, RankedReplay, SetReplay
@@ -92,6 +93,9 @@ class OffPolicyAgent(ModelFreeAgent):
     def _build(self) -> None:
         leaves, space = self._observations.leaves, self._env.observation_space
         self._counts: Any = self._bonus and Counts(self._bonus, space, leaves, self._actions)
+        config, floats = self._config, sum(math.prod(leaf.shape) for leaf in leaves)
+        memory.require_batch(config.batch_size, floats + sum(config.hidden_sizes))
+        memory.require_batch(config.updates * config.batch_size, floats // 2 + 3, "updates")
         self._replay = self._build_replay()
         if self._recognises_states() and raw.hides_observations(self._env):
             warnings.warn(
@@ -101,6 +105,11 @@ class OffPolicyAgent(ModelFreeAgent):
             )
         self._transforms: list[Callable[[Batch], Batch]] = []  # Applied to each draw, in order.
         self._learner, self._updated_at = self._build_learner(), 0
+
+    def _require_room(self, steps: int) -> None:
+        """Refuse a run of `steps` steps that would outgrow the memory."""
+        if self._replay_kind is None:  # The other kinds may keep fewer.
+            self._replay._ring.require_room(steps)
 
     def _recognises_states(self) -> bool:
         return bool(self._bonus) or isinstance(self._replay_kind, SetReplay)

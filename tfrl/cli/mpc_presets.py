@@ -47,9 +47,11 @@ PRESETS: dict[str, Values] = {
     # Its motor is strong, and a first model from few steps lets the cart settle beside the wall.
     "InvertedPendulum-v5": {"initial_std": 0.025, "novelty_penalty": 0.1, "random_steps": 1000},
     "tfrl/Hover-v0": {
-        **{"steps": 8000, "random_steps": 5000, "refit_steps": 1000},
+        **{"steps": 24_000, "random_steps": 20_000, "refit_steps": 2000},
+        **{"hidden_sizes": (64, 64), "epochs": 100, "patience": 10},
         **{"planner": "icem", "horizon": 8, "percent_elites": 0.15},
     },
+    "tfrl/Hover-v0 rnn": {"hidden_sizes": (64,), "batch_size": 16},
 }
 
 _FAST: Values = {
@@ -69,8 +71,8 @@ _PUSHER = _FAST | {
     **{"initial_std": 0.06, "noise_beta": 4.0},
 }
 _CHEETAH = _FAST | {
-    **{"steps": 30_000, "random_steps": 1000, "epochs": 12},
-    **{"horizon": 6, "guide": True, "initial_std": 0.35, "noise_beta": 0.5, "tilt_penalty": 5.0},
+    **{"steps": 50_000, "random_steps": 1000, "epochs": 12},
+    **{"horizon": 6, "guide": True, "initial_std": 0.35, "noise_beta": 0.5, "tilt_penalty": 15.0},
 }
 _HOPPER = _FAST | {
     **{"steps": 6000, "random_steps": 500, "refit_steps": 500},
@@ -103,6 +105,7 @@ def values(preset: str, env_id: str, model: str, planner: str | None, guide: boo
     """`DEFAULTS`, changed by the planner, the preset, the model and the environment in turn."""
     found = DEFAULTS | PRESETS.get(planner or "", {}) | MUJOCO[preset].get(env_id, {})
     found |= PRESETS.get(model, {}) | PRESETS.get(env_id, {})
+    found |= PRESETS.get(f"{env_id} {model}", {})
     if found["guide"] if guide is None else guide:
         found["discount"] = 0.99  # Its critic needs one below 1.
     return found

@@ -14,7 +14,7 @@ import tyro
 
 import tfrl
 from tfrl import checks
-from tfrl.errors import InputError
+from tfrl.errors import InputError, brief
 
 Settings = TypeVar("Settings")
 # Fields that `tfrl.train` takes, and records, by itself.
@@ -62,15 +62,12 @@ def train_as(
     recorded |= {name: value for name, value in flags.items() if name not in settings.unused()}
     steps, run_dir = recorded.pop("steps"), recorded.pop("run_dir")
     options = {name: recorded.pop(name) for name in _OF_TRAINING if name in recorded}
-    return tfrl.train(agent, env, steps, run_dir, settings=recorded, _hooks=hooks, **options)
+    return tfrl.train(agent, env, steps, run_dir, settings=recorded, hooks=hooks, **options)
 
 
 @contextlib.contextmanager
 def command() -> Iterator[None]:
     """Run a command. Bad input exits with status 2, and Ctrl-C with 130."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # On some CPUs TensorFlow turns oneDNN on, and says so whatever the log level is.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     for library in ("JAX", "PYTORCH", "TENSORFLOW"):  # SafeLife's score would import them all.
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
@@ -82,6 +79,9 @@ def command() -> Iterator[None]:
             yield
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError as error:
+        print(f"error: out of memory ({brief(error)}): lower the largest setting", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfrl import checks
+from tfrl import checks, memory
 from tfrl.envs import rendering
 from tfrl.errors import InputError
 from tfrl.images import pixels
@@ -64,6 +64,8 @@ class ImgWrapperEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if self.renders:
             checks.choice("the channels in img_size", str(shape[2]), ("1", "3"))
             self.metadata = {**env.metadata, "render_modes": ["rgb_array"]}
+        size = int(shape[0]) * int(shape[1]) * int(shape[2]) * int(time_steps)
+        memory.require("an observation", size, "img_size or time_steps")
         self._stack = np.zeros((*shape[:2], shape[2] * time_steps), np.uint8)
         self.observation_space = gym.spaces.Box(0, 255, self._stack.shape, np.uint8)
         if vae is not None:

@@ -16,7 +16,7 @@ from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
 from tfrl.losses.supervised import squared_error
 from tfrl.models import fitting
-from tfrl.models.row_trainer import RowTrainer
+from tfrl.models.row_trainer import RowTrainer, require_room
 from tfrl.networks.normalizer import Normalizer
 from tfrl.replay.ring import Ring
 from tfrl.serializable import Serializable, assign
@@ -30,6 +30,7 @@ class Model(Serializable, abc.ABC):
     """
 
     _network: Any
+    _batches_rows = True  # Or else episodes, and never more of them than there are.
     _PATH_KEYS: tuple[str, ...]  # The columns of a path that `fit` takes, in order.
 
     def __init__(self, env: EnvInfo, config: fitting.FitConfig, members: int, seed: int | None):
@@ -40,6 +41,8 @@ class Model(Serializable, abc.ABC):
         self._coder = ActionCoder(env.action_space)
         self._rng = checks.generator(seed)
         inputs, targets = self._sizes()
+        if self._batches_rows:
+            require_room(members, config.batch_size, inputs + targets)
         self._inputs, self._targets = Normalizer(inputs), Normalizer(targets)
         fields: dict[str, Any] = {
             "inputs": ((inputs,), np.float32),

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfrl import checks
 from tfrl.models.base import Model
+from tfrl.networks.ensemble import EnsembleMLP
 
 
 class Prediction(NamedTuple):
@@ -65,6 +66,10 @@ class Dynamics(Model):
         columns = {"obs": obs, "actions": self._coder.encode(actions), "hidden": hidden}
         checks.same_length(**columns)
         return self._step(*(tf.stack([column] * self._members) for column in columns.values()))
+
+    @property
+    def _width(self) -> int:
+        return self._network.width if isinstance(self._network, EnsembleMLP) else 0
 
     def _sizes(self) -> tuple[int, int]:
         return self._obs_size + self._coder.size, self._obs_size

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
-from tfrl import checks
+from tfrl import checks, memory
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
 from tfrl.models.dynamics import Dynamics, Prediction
@@ -23,6 +23,8 @@ class RNNDynamics(Dynamics):
 
     `batch_size` and `valid_split_ratio` count episodes; `buffer_size` counts steps.
     """
+
+    _batches_rows = False
 
     def __init__(
         self,
@@ -50,6 +52,7 @@ class RNNDynamics(Dynamics):
             1, backprop_steps=backprop_steps, **{"len(hidden_sizes)": len(hidden_sizes)}
         )
         inputs, outputs = self._sizes()
+        memory.require_batch(backprop_steps, inputs + outputs + sum(hidden_sizes), "backprop_steps")
         sizes = (inputs, *hidden_sizes, outputs)
         self._network = RecurrentNetwork(cell_type, sizes, activations.get(activation), self._rng)
         self._hidden_size, self._backprop_steps = self._network.state_size, backprop_steps

@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrl import device
+from tfrl import device, memory
 from tfrl.models.fitting import MIN_UPDATES, Rows
 
 # The programs take fixed shapes, so that a growing data set compiles nothing new.
 _BATCHES_PER_CALL = 32
 _ROWS_PER_SCORING = 256
+
+
+def require_room(members: int, batch_size: int, columns: int) -> None:
+    """Refuse batches that are too large for the rows that one call takes."""
+    settings = "batch_size or num_models"
+    memory.require_batch(batch_size, _BATCHES_PER_CALL * members * columns, settings)
 
 
 class RowTrainer:

@@ -4,6 +4,7 @@ The Keras models own the weights, and are what users take away. tfrl computes th
 from those weights with `convolution`, which trains faster.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
+from tfrl import memory
 from tfrl.networks import convolution
 
 _HIDDEN = 256
@@ -48,6 +50,10 @@ class Autoencoder:
         self._shape, block = shape, 2 ** len(filters)
         self._padding = tuple((0, -size % block) for size in shape[:2])
         self._grid = (*(-(-size // block) for size in shape[:2]), filters[-1])
+        settings = "latent_dim, img_size, filters or keypoints"
+        memory.require_network((latent_dim, _HIDDEN, math.prod(self._grid)), 1, settings)
+        memory.require_network((shape[2], *filters), 16, settings)
+        memory.require_network((filters[0], keypoints, latent_dim), 1, settings)
 
         def options(name: str, relu: bool = True) -> dict[str, Any]:
             start = keras.initializers.VarianceScaling(

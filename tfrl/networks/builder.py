@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from tfrl import memory
 from tfrl.errors import InputError, brief
 from tfrl.networks.flat import Network
 from tfrl.networks.goal_frame import GoalFrame
@@ -54,6 +55,7 @@ class Builder:
     ) -> Any:
         """A dense layer. Calls with the same name share it."""
         if name not in self._parts:
+            memory.require_network((x.shape[-1], units), settings="the networks' layer sizes")
             start = keras.initializers.Orthogonal(gain, self._seed())
             self._parts[name] = layers.Dense(
                 units, activation, kernel_initializer=start, name=name, **_FLOAT

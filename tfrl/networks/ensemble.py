@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl import memory
 from tfrl.networks.activations import Activation
 
 
@@ -28,7 +29,8 @@ class EnsembleMLP(keras.Model):
         self, members: int, sizes: Sequence[int], activation: Activation, rng: np.random.Generator
     ) -> None:
         super().__init__(dtype="float32")
-        self.activation = activation
+        memory.require_network(sizes, members, "hidden_sizes or num_models")
+        self.activation, self.width = activation, max(sizes)
         self.kernels, self.biases = [], []
         for index, (fan_in, fan_out) in enumerate(itertools.pairwise(sizes)):
             kernel = rng.uniform(-1, 1, (members, fan_in, fan_out)) / np.sqrt(fan_in)

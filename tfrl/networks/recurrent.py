@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl import memory
 from tfrl.networks.activations import Activation
 
 CELLS = {
@@ -22,6 +23,7 @@ class RecurrentNetwork(keras.Model):
         self, cell_type: str, sizes: Sequence[int], activation: Activation, rng: np.random.Generator
     ) -> None:
         super().__init__(dtype="float32")
+        memory.require_network([sizes[0], *np.repeat(sizes[1:-1], 2), sizes[-1]])
 
         def seed() -> int:
             return int(rng.integers(2**31))

@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
-from tfrl import checks, device
+from tfrl import checks, device, memory
 from tfrl.envs import raw, tasks
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import ActionCoder, observation_size
@@ -25,6 +25,8 @@ from tfrl.planning.shooting import RandomShooting
 from tfrl.policies import guidance, world
 from tfrl.policies.base import Policy
 from tfrl.types import PolicyState, TransitionFn
+
+_OWN_PLANNERS = (CEM, ICEM, MPPI, RandomShooting)
 
 
 class MPCController(Policy):
@@ -148,6 +150,12 @@ class MPCController(Policy):
             )
         else:
             self._planner = RandomShooting(candidates=n_candidates)
+        # Any planner is checked again when its program is traced.
+        count = self._planner.candidates if isinstance(self._planner, _OWN_PLANNERS) else 1
+        shape = (1, count + self._proposals, horizon, self._coder.size)
+        self._world.require_room(shape, self._particles, self._obs_size)
+        if isinstance(planner, ICEM | MPPI):
+            memory.require("smoothing noise", 8 * int(horizon) ** 2, "horizon")
         self._middle = (self._coder.low + self._coder.high) / 2
         self._program = device.Compiled(self._plan)
 

@@ -5,11 +5,12 @@ Here actions are the vectors of `ActionCoder`. Users' functions get them as the 
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from tfrl import memory
 from tfrl.envs import functions
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import ActionCoder
@@ -32,6 +33,18 @@ class World:
     reward: TransitionFn  # On [B, ...].
     termination: TransitionFn | None  # The probability of ending, on [B, ...].
     value: Callable[[tf.Tensor], tf.Tensor] | None = None  # Of the last observations, [B, D].
+    width: int = 0  # Of the widest layer, if that is known.
+
+    def require_room(self, shape: Sequence[int], particles: int, obs_size: int) -> None:
+        """Refuse to roll out plans of the `shape` `[M, N, H, A]` if they do not fit in memory."""
+        envs, count, horizon, size = map(int, shape)
+        each = self.members * particles
+        floats = envs * count * (horizon * size + each * (2 * obs_size + self.width))
+        memory.require(
+            f"rolling out {envs * count:,} plans of {horizon:,} steps",
+            memory.FLOAT * floats,
+            "n_candidates, horizon, n_particles or the number of environments",
+        )
 
     def objective(
         self, obs: tf.Tensor, hidden: tf.Tensor, particles: int, discount: float, seed: tf.Tensor
@@ -45,6 +58,7 @@ class World:
 
         def score(plans: tf.Tensor) -> tf.Tensor:
             _, count, horizon, _ = plans.shape
+            self.require_room(plans.shape, particles, size)
             grid = [self.members, particles, envs, count]
             rows = particles * envs * count
             by_time = tf.transpose(plans, [2, 0, 1, 3])
@@ -55,9 +69,9 @@ class World:
                 return tf.reshape(tf.broadcast_to(x, [*grid, width]), [self.members, rows, width])
 
             def advance(t: tf.Tensor, carry: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tuple]:
-                state, memory, weight, total = carry
+                state, recalled, weight, total = carry
                 action = spread(by_time[t])
-                following, std, memory = self.step(state, action, memory)
+                following, std, recalled = self.step(state, action, recalled)
                 if std is not None:
                     shift = tf.reshape(std, [*grid[:2], -1, size]) * draws[t]
                     following += tf.reshape(shift, following.shape)
@@ -70,7 +84,7 @@ class World:
                 total += tf.where(ended, 0.0, weight * reward)
                 if self.termination is not None:
                     weight = tf.where(ended, 0.0, weight * (1.0 - self.termination(*flat)))
-                return t + 1, (following, memory, discount * weight, total)
+                return t + 1, (following, recalled, discount * weight, total)
 
             ones = tf.ones([self.members * rows])
             first = (spread(obs[:, None]), spread(hidden[:, None, :, None]), ones, 0.0 * ones)
@@ -122,6 +136,7 @@ def build(
         step=step,
         members=members,
         hidden_size=hidden_size,
+        width=dynamics._width if isinstance(dynamics, Dynamics) else 0,
         reward=penalised if novelty_penalty else pay,
         termination=(
             None

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tfrl import memory
 from tfrl.storage import chunks
 
 _RECENT = 4096  # Planes that a new one is compared with: many steps of many environments.
+_MOST_OF_MEMORY = 0.9  # The system would kill the process before frames had taken it all.
 
 
 class FrameStore:
@@ -27,7 +29,8 @@ class FrameStore:
         self.planes = math.prod(sizes[2:])
         self._order = (0, *(axis + 1 for axis in (*axes[2:], *axes[:2])))
         self._shape, self._dtype = (*sizes[2:], *sizes[:2]), dtype
-        self._per_block = max(chunks.BYTES // (math.prod(sizes[:2]) * np.dtype(dtype).itemsize), 1)
+        self._plane_bytes = math.prod(sizes[:2]) * np.dtype(dtype).itemsize
+        self._per_block = max(chunks.BYTES // self._plane_bytes, 1)
         self._blocks: dict[int, chunks.Chunk] = {}
         self._recent: dict[bytes, int] = {}
         self._count = 0
@@ -85,6 +88,8 @@ class FrameStore:
 
     def _begin(self, index: int) -> np.ndarray:
         """The open block is the one chunk that still changes, so states get a copy of it."""
+        held = len(self._blocks) * self._per_block * self._plane_bytes
+        memory.require("the replay's frames", held / _MOST_OF_MEMORY, "buffer_size")
         block = np.empty((self._per_block, *self._shape[-2:]), self._dtype)
         self._blocks[index] = chunks.Chunk(block)
         return block

@@ -1,10 +1,12 @@
 """A columnar store that keeps the newest rows."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from tfrl import memory
 from tfrl.storage import chunks
 
 
@@ -22,6 +24,12 @@ class Ring:
         }
         self.capacity = capacity or np.iinfo(np.int64).max
         self.added = 0
+        self._row_bytes = sum(c.itemsize * math.prod(c.shape[1:]) for c in self._columns.values())
+
+    def require_room(self, added: int) -> None:
+        """Refuse to take `added` rows in all, if those that it would keep do not fit."""
+        rows = int(min(added, self.capacity))
+        memory.require(f"a store of {rows:,} steps", rows * self._row_bytes, "buffer_size")
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -35,6 +43,8 @@ class Ring:
         at: Any = slice(start, start + kept)  # Quicker than `places`.
         if start + kept > self.capacity:
             at = places = places % self.capacity
+        if (self.added + count) * self._row_bytes > memory.limit():  # Quicker than always asking.
+            self.require_room(self.added + count)
         self.added += count
         size = len(self)
         for name, column in self._columns.items():

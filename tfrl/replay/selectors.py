@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl import schedules
+from tfrl import memory, schedules
 from tfrl.storage import chunks
 
 _FLOOR = 1e-6  # Keeps a row whose error is zero within reach.
@@ -45,6 +45,7 @@ class Prioritized(Uniform):
         self._alpha, self._beta, self._beta_steps = alpha, beta, beta_steps
         self._depth = max(capacity - 1, 1).bit_length()
         self._first_leaf = 2**self._depth
+        memory.require("the priorities", 16 * self._first_leaf, "buffer_size")
         self._sums = np.zeros(2 * self._first_leaf)  # Node i is the sum of nodes 2i and 2i + 1.
         self._highest, self._added = 1.0, 0
 

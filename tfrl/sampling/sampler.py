@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfrl import checks, cluster, trees
+from tfrl import checks, cluster, memory, trees
 from tfrl.envs import raw
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.envs.spaces import random_actions
@@ -24,6 +24,7 @@ from tfrl.storage import codec
 from tfrl.types import Actor, Episode, PolicyState, Step
 
 _STEP_COLUMNS = operator.itemgetter(*Step._fields[:-1])
+_BYTES_PER_COPY, _BYTES_PER_STEP = 1000, 20  # At the least.
 
 
 class Sampler(Serializable):
@@ -60,6 +61,8 @@ class Sampler(Serializable):
         checks.integers(
             1, num_rollouts=num_rollouts, max_path_length=max_path_length, n_parallel=n_parallel
         )
+        size = _BYTES_PER_COPY * int(num_rollouts)
+        memory.require(f"{num_rollouts:,} environments", size, "num_rollouts or n_envs")
         env = EnvSource.of(env)
         if ray_address is not None:
             cluster.require_address(ray_address)
@@ -119,6 +122,8 @@ class Sampler(Serializable):
             Where a `NormalizedEnv` changes them, they also have `raw_rewards`, `raw_observations`
             and `raw_next_observations`.
         """
+        steps = int(self._count) * int(self._limit)
+        memory.require(f"{steps:,} steps", _BYTES_PER_STEP * steps, "max_path_length")
         self._view.forget()
         return self._episodes(self._count * self._limit, random, deterministic)
 

@@ -26,7 +26,7 @@ class Promotion(Hook):
     After the last level all are played alike, since the earlier ones fade while they are rare.
     """
 
-    name = "promotion"
+    _name = "promotion"
 
     def __init__(self, success_rate: float, episodes: int) -> None:
         self._success_rate, self._episodes = success_rate, episodes
@@ -61,7 +61,7 @@ class ByPerformance(Hook, abc.ABC):
     While an agent is preparing, and its policy has yet to act, all levels are played alike.
     """
 
-    name = "curriculum"
+    _name = "curriculum"
 
     def begin(self, sampler: Sampler) -> None:
         chances = self.distribution()

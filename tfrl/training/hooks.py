@@ -14,13 +14,12 @@ from tfrl.types import Step
 
 
 class Hook:
-    """Does nothing.
+    """Work for `train(hooks=...)` to do at each step. Override what you need."""
 
-    Attributes:
-        name: its key in the checkpoint.
-    """
-
-    name: str
+    @property
+    def _name(self) -> str:
+        """Its key in the checkpoint."""
+        return type(self).__name__
 
     def begin(self, sampler: Sampler) -> None:
         """Called before a run's first step, and not when it resumes."""
@@ -29,10 +28,11 @@ class Hook:
         """Called once the agent has learned from a step. Returns values to log."""
         return {}
 
-    def write(self, folder: RunFolder) -> None:
+    def _write(self, folder: RunFolder) -> None:
         """Called after each checkpoint, to bring its own files up to date."""
 
     def get_state(self) -> dict[str, Any]:
+        """What a resumed run must give back to it."""
         return {}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -46,7 +46,7 @@ class Evaluations(Hook):
         videos: the folder for a film of each evaluation's first episode.
     """
 
-    name = "evaluations"
+    _name = "evaluations"
 
     def __init__(self, every: int, episodes: int, seed: int, videos: Path | None) -> None:
         self._every, self._episodes, self._videos = every, episodes, videos
@@ -77,7 +77,7 @@ class Evaluations(Hook):
         self._written = False
         return {f"evaluation/{name}": value for name, value in scores.items()}
 
-    def write(self, folder: RunFolder) -> None:
+    def _write(self, folder: RunFolder) -> None:
         if self._rows and not self._written:
             atomic.write(folder.best, self._best)
             folder.write_evaluations(self._rows)

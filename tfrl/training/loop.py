@@ -44,7 +44,7 @@ def train(
     histogram_every: int = 0,
     wandb: str | None = None,
     curriculum: str | None = None,
-    _hooks: Sequence[Hook] = (),
+    hooks: Sequence[Hook] = (),
 ) -> list[dict[str, Any]]:
     """Train `agent` in place until the run has taken `steps` environment steps in all.
 
@@ -68,6 +68,7 @@ def train(
         histogram_every: if not 0, the steps between histograms of weights and gradients.
         wandb: a project of Weights & Biases, which then gets what TensorBoard does.
         curriculum: `progress` or `staged`, the rule that chooses the levels of a `Curriculum`.
+        hooks: instances of your subclasses of `Hook`, one of each. Checkpoints keep their state.
 
     Returns:
         The rows of `progress.csv`, one for each finished episode.
@@ -79,10 +80,12 @@ def train(
         raise InputError(f"agent must be an agent, such as tfrl.MPCAgent(policy), got {agent!r}")
     source = EnvSource.of(env)
     source.info.require_suits(agent.policy)
+    if hasattr(agent, "_require_room"):
+        agent._require_room(steps)
     folder = None if run_dir is None else RunFolder(run_dir)
     options = {"video": video, "histogram_every": histogram_every, "wandb": wandb}
     _require_possible(source, folder, eval_every=eval_every, **options)
-    hooks = list(_hooks)
+    hooks = _checked(hooks)
     if curriculum is not None:
         hooks.append(by_performance(curriculum, source, seed))
     if folder is not None and eval_every:
@@ -125,6 +128,14 @@ def train(
                 recorder.note(rows[first_new:], metrics, events)
             bar.update(n_envs)
     return rows
+
+
+def _checked(hooks: Any) -> list[Hook]:
+    if not isinstance(hooks, Sequence) or not all(isinstance(hook, Hook) for hook in hooks):
+        raise InputError(f"hooks must be a list of instances of tfrl.Hook, got {hooks!r}")
+    if len({hook._name for hook in hooks}) < len(hooks):
+        raise InputError("a run keeps each hook's state under its class name: give one of each")
+    return list(hooks)
 
 
 def _require_possible(source: EnvSource, folder: RunFolder | None, **wishes: Any) -> None:

@@ -93,12 +93,12 @@ class Recorder:
         with self._pace.saving():
             contents = {"agent": agent, "sampler": self._sampler, "progress": self._rows}
             if self._hooks:
-                contents["hooks"] = {hook.name: hook.get_state() for hook in self._hooks}
+                contents["hooks"] = {hook._name: hook.get_state() for hook in self._hooks}
             with chunks.writing(self._folder.checkpoint):
                 snapshots.save(contents, self._folder.checkpoint)
             self._folder.write_progress(self._rows)
             for hook in self._hooks:
-                hook.write(self._folder)
+                hook._write(self._folder)
             if self._log is not None:
                 self._log.flush()
             if self._policy_is_stale:
@@ -125,8 +125,8 @@ class Recorder:
         restore(self._sampler, saved["sampler"])
         self._rows[:] = saved["progress"]
         for hook in self._hooks:
-            if hook.name in saved.get("hooks", {}):
-                hook.set_state(saved["hooks"][hook.name])
+            if hook._name in saved.get("hooks", {}):
+                hook.set_state(saved["hooks"][hook._name])
 
 
 def _histograms(agent: Any) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def _frame(axes: Any, walls: np.ndarray, drawn: Any, legend: str | None) -> None
 class Trails(Hook):
     """Keeps the latest paths, and the ends of evenly spaced episodes of the whole run."""
 
-    name = "trails"
+    _name = "trails"
 
     def __init__(self, source: EnvSource) -> None:
         with contextlib.closing(source.make()) as env:
@@ -96,7 +96,7 @@ class Trails(Hook):
             self._episodes += 1
         return {}
 
-    def write(self, folder: RunFolder) -> None:
+    def _write(self, folder: RunFolder) -> None:
         if self._paths:
             with figures.panels(folder.trails, 2) as (left, right):
                 draw_trails(left, self._walls, self._paths)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from tfrl import figures, snapshots
+from tfrl import figures, memory, snapshots
 from tfrl.images import sheets, summaries
 from tfrl.images.store import PictureSource, PictureStore
 from tfrl.serializable import restore
@@ -39,6 +40,7 @@ def train_vae(
             adds one to the set. Neither is part of the checkpoint: a resumed run reads them again.
         settings: what a resumed run must match. `seed` decides the batches.
     """
+    memory.require_batch(vae._batch_size, math.prod(vae._shape))
     # The pictures are compared by their contents, so they may move between two commands.
     config = describe({name: value for name, value in settings.items() if name != "images"})
     folder = RunFolder(run_dir)

@@ -1,0 +1,73 @@
+"""Settings that are too large for the memory are refused before they are allocated."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from agent_toys import REPLAY, Spaces, train
+from helpers import fails
+
+import tfrl
+from tfrl import memory
+from tfrl.replay.frames import FrameStore
+from tfrl.replay.ring import Ring
+
+HUGE = 10**13
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        ("mpc --hidden-sizes 9999999 9999999", "hidden_sizes"),
+        (f"mpc --model=rnn --hidden-sizes={10**7}", "hidden_sizes"),
+        (f"mpc --num-models={HUGE}", "num_models"),
+        (f"mpc --batch-size={HUGE}", "batch_size"),
+        (f"mpc --n-candidates={HUGE}", "n_candidates"),
+        (f"mpc --n-particles={HUGE}", "n_particles"),
+        (f"mpc --horizon={HUGE}", "horizon"),
+        (f"mpc --planner=mppi --n-candidates=2 --horizon={10**7}", "horizon"),
+        (f"dqn --hidden-sizes={HUGE}", "layer sizes"),
+        (f"dqn --batch-size={HUGE}", "batch_size"),
+        (f"dqn --updates={HUGE}", "updates"),
+        (f"dqn --buffer-size={HUGE} --prioritized", "buffer_size"),
+        (f"sac --buffer-size={HUGE} --steps={HUGE}", "buffer_size"),
+        (f"ppo --n-envs={HUGE} --steps={HUGE}", "n_envs"),
+        (f"rl2 --memory-size={10**7}", "layer sizes"),
+        (f"goals --hidden-sizes={HUGE}", "layer sizes"),
+        (f"hdqn --batch-size={HUGE}", "batch_size"),
+        (f"aup --aux-batch-size={HUGE}", "aux_batch_size"),
+        (f"vae --latent-dim={HUGE}", "latent_dim"),
+        (f"vae --batch-size={HUGE}", "batch_size"),
+        ("pixel_mpc --img-size 9999999 9999999", "img_size"),
+    ],
+)
+def test_a_script_names_the_setting_and_makes_no_folder(flags, named, tmp_path, capsys):
+    message = fails(capsys, "train", *flags.split(), "--run-dir", tmp_path / "run")
+    assert "GB of memory" in message and named in message
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_large_buffer_that_the_run_never_fills_is_allowed():
+    env = Spaces()
+    assert len(train(tfrl.DQN(env, buffer_size=HUGE, **REPLAY | {"random_steps": 99}), env, 5)) == 1
+
+
+def test_too_many_steps_or_plans_at_once_are_refused(pendulum, monkeypatch):
+    with pytest.raises(ValueError, match="max_path_length"):
+        tfrl.Sampler(pendulum, None, 1, HUGE).obtain_samples(random=True)
+    monkeypatch.setattr(memory, "limit", lambda: 1e6)
+    policy = tfrl.MPCController(pendulum, lambda obs, action: obs)
+    with pytest.raises(ValueError, match="102,400 plans of 10 steps"):
+        policy.get_actions(np.zeros((100, 3)))
+
+
+def test_stores_stop_growing_at_the_limit_and_keep_what_they_hold(monkeypatch):
+    monkeypatch.setattr(memory, "limit", lambda: 4e6)
+    ring = Ring({"x": ((1000,), np.float32)}, None)
+    ring.add(x=np.ones((1000, 1000)))
+    with pytest.raises(ValueError, match="1,001 steps"):
+        ring.add(x=np.ones((1, 1000)))
+    assert len(ring) == 1000
+
+    frames, space = FrameStore((500, 500), np.uint8, (0, 1)), gym.spaces.Box(0, 255, (40, 500, 500))
+    with pytest.raises(ValueError, match="frames"):
+        frames.add(space.sample().astype(np.uint8))

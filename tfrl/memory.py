@@ -1,0 +1,50 @@
+"""Refusing work that cannot fit in memory, before it is allocated.
+
+Callers give a size that the work needs at the least, so nothing that would have fitted is refused.
+"""
+
+import contextlib
+import functools
+import itertools
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrl.errors import InputError
+
+FLOAT = 4  # Bytes.
+_COPIES = 4  # Of a weight in training: itself, its gradient and Adam's two moments.
+_GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@functools.cache
+def limit() -> float:
+    """The bytes of this machine or container, or infinity where the system does not say."""
+    found = [math.inf]
+    with contextlib.suppress(AttributeError, ValueError, OSError):
+        found.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for name in _GROUP_LIMITS:
+        with contextlib.suppress(ValueError, OSError):
+            found.append(int(Path(name).read_text()))
+    return min(size for size in found if size > 0)
+
+
+def require(what: str, size: float, settings: str) -> None:
+    """Refuse `what` if its `size` in bytes is too large, and name the `settings` to lower."""
+    if size > limit():
+        raise InputError(
+            f"{what} would need at least {size / 1e9:,.1f} GB of memory, and there are "
+            f"{limit() / 1e9:,.1f} GB: lower {settings}"
+        )
+
+
+def require_network(widths: Sequence[int], copies: int = 1, settings: str = "hidden_sizes") -> None:
+    """The same for training `copies` of dense layers that lead through `widths`."""
+    weights = copies * sum(int(a) * int(b) for a, b in itertools.pairwise(widths))
+    require(f"a network of {weights:,} weights", _COPIES * FLOAT * weights, settings)
+
+
+def require_batch(rows: int, floats: int, settings: str = "batch_size") -> None:
+    """The same for a batch in which each row takes `floats` numbers."""
+    require(f"batches of {rows:,} rows", FLOAT * int(rows) * int(floats), settings)
