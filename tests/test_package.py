@@ -1,5 +1,6 @@
 import dataclasses
 import re
+import shlex
 import shutil
 import sys
 import sysconfig
@@ -9,6 +10,12 @@ from helpers import ROOT, python, script
 
 import tfrl
 from tfrl.cli.main import main
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def test_every_export_resolves_and_is_in_the_reference():
@@ -31,20 +38,39 @@ def test_every_setting_of_an_agent_is_in_the_reference():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        *(
-            f"docs/{name}.md"
-            for name in ("your-own", "planning", "pixels", "wrappers", "agents", "exploration")
-        ),
-        *(f"docs/{name}.md" for name in ("goals", "hierarchies", "skills", "side-effects")),
-    ],
+    "page", [p for p in PAGES if examples(p) and p.stem != "encoder"], ids=lambda page: page.stem
 )
-def test_the_examples_in_the_docs_run(page, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    script("\n".join(blocks), tmp_path)
+def test_the_examples_in_the_docs_run_without_noise(page, tmp_path):
+    (tmp_path / "page.py").write_text("\n".join(examples(page)))
+    noise = python("page.py", cwd=tmp_path).stderr
+    assert not re.search(r"WARNING|Warning|^[IWE]\d{4} ", noise, re.MULTILINE), noise
+
+
+def test_td3_takes_under_80_lines_and_only_public_names():
+    code = examples(ROOT / "docs" / "add-an-algorithm.md")[0]
+    assert len(code.splitlines()) < 80 and not re.search(r"\._[a-z]|from tfrl", code)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+@pytest.mark.slow
+def test_the_commands_in_the_docs_parse(monkeypatch):
+    text = "".join(page.read_text() for page in PAGES).replace("\\\n", "")
+    commands = re.findall(r"^(?:python experiments/(\w+)\.py|tfrl train (\w+))(.*)", text, re.M)
+    parsed = []
+    for *names, flags in commands:
+        name = "".join(names)
+        monkeypatch.setattr(f"tfrl.experiments.{name}.main", parsed.append)
+        main(["train", name, *shlex.split(flags, comments=True)])
+    assert len(parsed) == len(commands) > 20
 
 
 @pytest.mark.slow
@@ -54,7 +80,7 @@ def test_the_encoder_page_runs(tmp_path, monkeypatch):
     page = (ROOT / "docs" / "encoder.md").read_text()
     for command in re.findall(r"^tfrl (export [^#\n]*)", page, re.MULTILINE):
         main(command.split())
-    script("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), tmp_path)
+    script("\n".join(examples(ROOT / "docs" / "encoder.md")), tmp_path)
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ def outputs(sampler):
 
 def assert_no_module_path(name):
     data = (STORED / name).read_bytes()
-    assert data.count(b"tfrl.") == data.count(b"tfrl.snapshots") == 1
+    assert data.count(b"tfrl.") == data.count(b"tfrl.snapshots") >= 1
 
 
 def resumed(name, command, steps, tmp_path):

@@ -1,6 +1,7 @@
 """File writes that either finish or leave the old file as it was."""
 
 import contextlib
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -24,8 +25,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise full_disk(path) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def full_disk(path: str | os.PathLike[str]) -> OSError:
+    """The error for a file that found no room."""
+    return OSError(
+        errno.ENOSPC,
+        f"cannot write {path}, because the disk is full. What was saved before is intact: free "
+        "some space, and run the same command again",
+    )
 
 
 def write(path: str | os.PathLike[str], data: bytes) -> None:

@@ -99,12 +99,15 @@ _NAMES = {address: name for name, address in ADDRESSES.items()}
 
 
 def name_of(definition: Any) -> str | None:
-    """The registered name of a class or function, if it has one."""
-    return _NAMES.get(f"{definition.__module__}:{definition.__qualname__}")
+    """The registered name of a class or function, or `Class.method`, if it has one."""
+    head, dot, method = definition.__qualname__.partition(".")
+    name = _NAMES.get(f"{definition.__module__}:{head}")
+    return name + dot + method if name and "<" not in method else None
 
 
 def lookup(name: str) -> Any:
     """The class or function that is registered as `name`."""
-    if name not in ADDRESSES:
+    head, dot, method = name.partition(".")
+    if head not in ADDRESSES:
         raise InputError(f"it holds a {name}, which this tfrl does not know: upgrade tfrl")
-    return pkgutil.resolve_name(ADDRESSES[name])
+    return pkgutil.resolve_name(ADDRESSES[head] + dot + method)

@@ -1,10 +1,11 @@
 """Scalars and histograms for TensorBoard, and for Weights & Biases if that is asked for."""
 
 import collections
+import contextlib
 import hashlib
 import statistics
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.errors import InputError, brief, missing_extra
+from tfrl.storage import atomic
 
 _SECONDS = 0.25  # Writing a scalar takes as long as a small update, so quicker ones are averaged.
 
@@ -30,7 +32,9 @@ class Log:
 
     def __init__(self, folder: Path, config: Mapping[str, Any], wandb_project: str | None) -> None:
         self._wandb = wandb_project and _wandb_run(wandb_project, folder.resolve(), config)
-        self._writer = tf.summary.create_file_writer(str(folder))
+        self._folder = folder
+        with self._writing():
+            self._writer = tf.summary.create_file_writer(str(folder))
         self._waiting: dict[str, list[float]] = collections.defaultdict(list)
         self._steps: dict[str, int] = {}  # That of each name's latest value.
         self._due = 0.0
@@ -45,14 +49,14 @@ class Log:
 
     def scalars(self, values: Mapping[str, float], step: int) -> None:
         """Log values at once."""
-        with self._writer.as_default():
+        with self._writing(), self._writer.as_default():
             for name, value in values.items():
                 tf.summary.scalar(name, value, step=step)
         if self._wandb:
             self._wandb.log({**values, "env_step": step})
 
     def histograms(self, arrays: Mapping[str, np.ndarray], step: int) -> None:
-        with self._writer.as_default():
+        with self._writing(), self._writer.as_default():
             for name, array in arrays.items():
                 tf.summary.histogram(name, array, step=step)
         if self._wandb:
@@ -61,12 +65,21 @@ class Log:
 
     def flush(self) -> None:
         self._write_waiting()
-        self._writer.flush()
+        with self._writing():
+            self._writer.flush()
 
     def close(self) -> None:
-        self._writer.close()
+        with self._writing():
+            self._writer.close()
         if self._wandb:
             self._wandb.finish()
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.ResourceExhaustedError as error:
+            raise atomic.full_disk(self._folder / "events") from error
 
     def _write_waiting(self) -> None:
         for step in sorted({self._steps[name] for name in self._waiting}):

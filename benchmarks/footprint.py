@@ -1,0 +1,51 @@
+"""The memory of runs of ten times the usual steps, whose replay is full after a tenth of them."""
+
+import contextlib
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import runs
+
+CASES = {
+    "dqn": "dqn --steps 1000000 --buffer-size 100000",
+    "sac": "sac --steps 200000 --buffer-size 20000",
+    "ppo": "ppo --steps 1000000",
+    "mpc": "mpc --steps 8000",
+}
+_SHARES = (0.2, 0.5, 0.9)  # Of the run's time. Each reading is the median of a tenth of it.
+
+
+def resident(command: str, seed: int, folder: Path) -> list[float]:
+    """Megabytes, five times a second."""
+    if folder.exists():
+        raise SystemExit(f"{folder} exists, and would be resumed: remove it")
+    words = ["-m", "tfrl", "train", *command.split(), f"--seed={seed}", f"--run-dir={folder}"]
+    readings = []
+    with subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with contextlib.suppress(IndexError):  # It has just ended.
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                readings.append(int(status.split("VmRSS:")[1].split()[0]) / 1e3)
+            time.sleep(0.2)
+    if process.returncode:
+        raise SystemExit(f"{command} failed")
+    return readings
+
+
+def main() -> None:
+    options = runs.parse(__doc__, list(CASES), [0], "runs/footprint")
+    stretches = " | ".join(f"MB from {share:.0%}" for share in _SHARES)
+    print(f"| `tfrl train` | {stretches} | Peak |\n" + "| --- " * 5 + "|", flush=True)
+    for case in options.cases:
+        for seed in options.seeds:
+            found = resident(CASES[case], seed, options.runs / f"{case}-{seed}")
+            parts = (found[int(share * len(found)) :][: len(found) // 10] for share in _SHARES)
+            cells = " | ".join(f"{x:,.0f}" for x in (*map(statistics.median, parts), max(found)))
+            print(f"| `{CASES[case]}` | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
