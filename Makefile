@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 DEMO := runs/pendulum
 
 .PHONY: demo test test-slow lint safelife benchmark learning learning-pixels learning-model-free
-.PHONY: exploration goals side-effects benchmark-gpu benchmark-ray learning-mujoco
+.PHONY: exploration goals side-effects benchmark-gpu benchmark-ray learning-mujoco reproduce robustness
 
 demo: $(VENV)/.installed-video
 	$(BIN)/python experiments/mpc.py --env Pendulum-v1 --steps 800 --seed 0 --run-dir $(DEMO)
@@ -38,6 +38,13 @@ benchmark-gpu: $(VENV)/.installed-gpu .venv-peers/.installed
 
 benchmark-ray: $(VENV)/.installed-ray
 	$(BIN)/python benchmarks/loopback.py benchmarks/ray_sampling.py
+
+reproduce: safelife $(addprefix $(VENV)/.installed-,video mujoco babyai robotics)
+	$(BIN)/python benchmarks/reproduce.py $(ONLY)
+
+robustness: $(VENV)/.installed-video
+	$(BIN)/python benchmarks/soak.py
+	$(BIN)/python benchmarks/footprint.py
 
 learning: $(VENV)/.installed-mujoco
 	$(BIN)/python benchmarks/learning.py

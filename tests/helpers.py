@@ -17,10 +17,11 @@ ROOT = Path(__file__).parent.parent
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
 
 
-def python(*args, check=True, cwd=None, executable=sys.executable):
-    """Run a fresh interpreter that can import `toys`."""
+def python(*args, check=True, cwd=None, executable=sys.executable, plain=False):
+    """Run a fresh interpreter that can import `toys`; if `plain`, without TensorFlow's settings."""
+    env = {k: v for k, v in ENVIRONMENT.items() if not (plain and k.startswith("TF_"))}
     done = subprocess.run(
-        [executable, *map(str, args)], capture_output=True, text=True, env=ENVIRONMENT, cwd=cwd
+        [executable, *map(str, args)], capture_output=True, text=True, env=env, cwd=cwd
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done

@@ -12,6 +12,7 @@ import tfrl
 from tfrl.cli.main import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOISE = r"(?im)warning|^[IWE]\d{4} "
 
 
 def examples(page):
@@ -43,7 +44,7 @@ def test_every_setting_of_an_agent_is_in_the_reference():
 def test_the_examples_in_the_docs_run_without_noise(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(examples(page)))
     noise = python("page.py", cwd=tmp_path).stderr
-    assert not re.search(r"WARNING|Warning|^[IWE]\d{4} ", noise, re.MULTILINE), noise
+    assert not re.search(NOISE, noise), noise
 
 
 def test_td3_takes_under_80_lines_and_only_public_names():
@@ -101,6 +102,7 @@ def test_the_main_job_learns_from_a_wheel_outside_the_checkout(tmp_path):
 
     assert run("-c", "import tfrl; print(tfrl.__file__)").startswith(str(site))
     assert (site / "tfrl" / "py.typed").exists()
-    run(fresh.with_name("tfrl"), "train", "mpc", "--run-dir", "run")
+    job = fresh.with_name("tfrl"), "train", "mpc", "--run-dir", "run"
+    assert not re.search(NOISE, python(*job, executable=fresh, cwd=tmp_path, plain=True).stderr)
     score = run(fresh.with_name("tfrl"), "evaluate", "run")
     assert float(re.search(r"Mean return: (\S+)", score)[1]) > -300  # Random actions: about -1200.

@@ -5,15 +5,9 @@ first use, so that `--help` and environment workers never import TensorFlow.
 """
 
 import importlib
-import os
 from typing import TYPE_CHECKING, Any
 
 from tfrl.version import __version__ as __version__
-
-# TensorFlow reads these when it is imported. Without them it prints a page of notices, and on some
-# CPUs it turns oneDNN on and says so whatever the log level is.
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 _EXPORTS = {
     "AUP": "agents.aup",

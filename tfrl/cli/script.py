@@ -68,6 +68,9 @@ def train_as(
 @contextlib.contextmanager
 def command() -> Iterator[None]:
     """Run a command. Bad input exits with status 2, and Ctrl-C with 130."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # On some CPUs TensorFlow turns oneDNN on, and says so whatever the log level is.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     for library in ("JAX", "PYTORCH", "TENSORFLOW"):  # SafeLife's score would import them all.
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{library}", "1")
