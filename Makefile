@@ -43,6 +43,7 @@ reproduce: safelife $(addprefix $(VENV)/.installed-,video mujoco babyai robotics
 	$(BIN)/python benchmarks/reproduce.py $(ONLY)
 
 robustness: $(VENV)/.installed-video
+	$(BIN)/python benchmarks/install.py $(PYTHONS)
 	$(BIN)/python benchmarks/soak.py
 	$(BIN)/python benchmarks/footprint.py
 

@@ -5,6 +5,7 @@ A side has learned when three episodes in a row reach the target on average.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -20,6 +21,7 @@ _EPISODES, _WINDOW = 30, 3
 
 def our_returns(env_id: str, seed: int) -> Iterator[float]:
     """The episodes of `experiments/mpc.py` with its defaults. Like the peer, it saves nothing."""
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # As the commands have it.
     from tfrl.experiments import mpc
 
     import tfrl

@@ -1,13 +1,12 @@
 """Model-based control: collect data, fit a dynamics model, plan through it, and repeat."""
 
 import dataclasses
-import warnings
 from typing import Any, Literal
 
 import tfrl
 from tfrl import checks
 from tfrl.cli import mpc_presets
-from tfrl.cli.script import RunSettings, filled, run_script, train_as
+from tfrl.cli.script import RunSettings, filled, report_on_model, run_script, train_as
 from tfrl.errors import InputError
 
 _ONLY_FOR = {
@@ -214,14 +213,8 @@ def main(settings: Settings) -> None:
         s: Any = settings.resolved(registered_id(env, settings.env))
         agent = build_agent(s, env)
         episodes = train_as(s, agent, env)
-    if not episodes or episodes[-1]["step"] < (s.random_steps or s.refit_steps):
-        warnings.warn(
-            "the policy is untrained, because the first fit waits for an episode to end after "
-            "--random-steps. Raise --steps, or start a run with a shorter --max-path-length",
-            stacklevel=1,
-        )
-    if agent.report is not None:
-        agent.report.plot(s.run_dir / "model_report.png")
+    is_trained = bool(episodes) and episodes[-1]["step"] >= (s.random_steps or s.refit_steps)
+    report_on_model(agent, s.run_dir, is_trained)
     print(f"Saved the run. Score it with: tfrl evaluate {s.run_dir}")
 
 

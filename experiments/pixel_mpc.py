@@ -1,11 +1,10 @@
 """Control from pixels: collect frames, train a VAE, fit latent dynamics and reward, and plan."""
 
 import dataclasses
-import warnings
 from typing import Any, Literal
 
 import tfrl
-from tfrl.cli.script import RunSettings, filled, run_script, train_as
+from tfrl.cli.script import RunSettings, filled, report_on_model, run_script, train_as
 
 DEFAULTS: dict[str, Any] = {
     "steps": 5000,
@@ -161,14 +160,7 @@ def main(settings: Settings) -> None:
         with tfrl.Sampler(env, None, 1, 1, seed=s.seed) as sampler:
             frames = [sampler.step(random=True).next_observations[0] for _ in range(32)]
     sheets.draw_vae(agent.policy.vae, np.stack(frames)[..., : s.channels], s.run_dir)
-    if agent.policy.vae.step == 0:
-        warnings.warn(
-            "the policy is untrained, because the first fit waits for an episode to end after "
-            "--random-steps. Raise --steps, or start a run with fewer --random-steps",
-            stacklevel=1,
-        )
-    if agent.report is not None:
-        agent.report.plot(s.run_dir / "model_report.png")
+    report_on_model(agent, s.run_dir, is_trained=agent.policy.vae.step > 0)
     print(f"Saved the run. Watch it with: tfrl evaluate {s.run_dir} --video {s.run_dir}/demo.gif")
 
 

@@ -45,7 +45,12 @@ class Actor(Protocol):
 
 @runtime_checkable
 class Agent(Actor, Protocol):
-    """Acts to gather experience, learns from it, and hands out the policy to evaluate."""
+    """Acts to gather experience, learns from it, and hands out the policy to evaluate.
+
+    Built-in agents may have more, which training looks for and never requires: `_require_room`,
+    `_take_networks`, `_histograms`, `_draw`, `_shows_trails`, `_exported_encoder`, `_is_preparing`
+    and `_episodes_per_start`.
+    """
 
     @property
     def policy(self) -> Any:

@@ -65,6 +65,19 @@ def train_as(
     return tfrl.train(agent, env, steps, run_dir, settings=recorded, hooks=hooks, **options)
 
 
+def report_on_model(agent: Any, run_dir: Path, is_trained: bool) -> None:
+    """After a model-based run: draw its model's report, or say why nothing was fitted."""
+    if not is_trained:
+        warnings.warn(
+            "the policy is untrained, because the first fit waits for an episode to end after "
+            "--random-steps. Raise --steps, or start a run with fewer --random-steps or a shorter "
+            "--max-path-length",
+            stacklevel=1,
+        )
+    if agent.report is not None:
+        agent.report.plot(run_dir / "model_report.png")
+
+
 @contextlib.contextmanager
 def command() -> Iterator[None]:
     """Run a command. Bad input exits with status 2, and Ctrl-C with 130."""
