@@ -7,7 +7,7 @@ import sys
 
 import gymnasium as gym
 import mbrl.models
-import mbrl.util
+import mbrl.util.common
 import numpy as np
 import torch
 from peer_mbrl import pets
