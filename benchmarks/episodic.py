@@ -63,11 +63,12 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=list(range(20)))
     seeds = parser.parse_args().seeds
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    print("| Agent | First goal | Greedy | By seed | Training | By seed |\n" + "| --- " * 6 + "|")
+    columns = "First goal | Greedy | Training | Greedy, first five seeds | Training, the same"
+    print(f"| Mean steps | {columns} |\n" + "| --- " * 6 + "|")
     for name, agent in AGENTS.items():
         first, *others = zip(*(milestones(*agent, seed) for seed in seeds), strict=True)
-        cells = " | ".join(f"{statistics.mean(x):.0f} | {', '.join(map(str, x))}" for x in others)
-        print(f"| {name} | {statistics.mean(first):.0f} | {cells} |", flush=True)
+        means = map(statistics.mean, (first, *others, *(each[:5] for each in others)))
+        print(f"| {name} | {' | '.join(f'{mean:.0f}' for mean in means)} |", flush=True)
 
 
 if __name__ == "__main__":

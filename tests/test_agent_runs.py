@@ -48,6 +48,7 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_resumes_exactly_and_its_policy_is_scored_and_exported(name, tmp_path, capsys):
     a, b = tmp_path / "a", tmp_path / "b"
@@ -77,6 +78,7 @@ def test_a_script_resumes_exactly_and_its_policy_is_scored_and_exported(name, tm
     np.testing.assert_allclose(keras.tree.flatten(found)[0], expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_exports_of_a_recurrent_policy_on_a_dict_run_without_tfrl(tmp_path):
     seen = spaces.Dict(
         view=spaces.Box(0, 255, (2, 10, 10), np.uint8), gear=spaces.Discrete(3, start=1)

@@ -93,6 +93,7 @@ def test_values_bootstrap_through_a_time_limit_but_not_a_true_ending(name, ends,
     assert value_of_state(agent) == pytest.approx(value, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings"),
     [

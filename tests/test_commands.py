@@ -22,6 +22,7 @@ def run(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_evaluate_scores_a_run_from_another_process(run, capsys):
     results = []
     for path in (run, run / "policy.pkl", run / "checkpoint.pkl"):
@@ -62,6 +63,7 @@ def test_a_changed_flag_is_refused_by_name(run, capsys):
     assert "discount (was 1.0, now 0.9)" in fails(capsys, "train", "mpc", *flags)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", ["FrozenLake-v1", "Blackjack-v1", "HalfCheetah-v5"])
 def test_other_environments_need_no_flags(env, tmp_path):
     flags = ["--env", env, "--steps", "60", "--max-path-length", "25", "--run-dir", str(tmp_path)]

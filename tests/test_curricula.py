@@ -74,6 +74,7 @@ def test_it_waits_until_the_policy_of_aup_acts():
     assert np.bincount(np.int64(levels[:120])).min() > 25 and set(levels[124:]) == {0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["progress", "staged"])
 def test_a_curriculum_is_saved_with_the_run(rule, tmp_path):
     def run(folder, steps, rule=rule):

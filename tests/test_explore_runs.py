@@ -33,7 +33,7 @@ FLAGS = {
     "goal": "--size=3 --goal-state-interval=9 --goal-iters=2 --goal-state-threshold=0.05",
     "sac": "--optimism=1 --epsilon-scaler=0.5",
 }
-QUICK = ("count", "prioritized", "nec", "goal")
+QUICK = ("count",)
 
 
 def run(method, folder, steps):

@@ -38,6 +38,7 @@ def saved(request, tmp_path_factory):
     return vae, path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reader", READERS)
 def test_each_export_gives_the_same_codes_where_tfrl_is_missing(saved, reader, tmp_path):
     (vae, path), (kind, unneeded, code) = saved, READERS[reader]

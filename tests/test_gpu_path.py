@@ -1,5 +1,6 @@
 import json
 
+import pytest
 import tensorflow as tf
 from helpers import ROOT, python
 
@@ -20,6 +21,7 @@ def test_a_visible_gpu_gets_memory_growth_and_is_named(monkeypatch):
     assert device.describe() == "GPU (Mock)"
 
 
+@pytest.mark.slow
 def test_the_exported_planner_gives_the_same_action_in_jax(tmp_path):
     benchmark = ROOT / "benchmarks" / "gpu.py"
     python(benchmark, "--export", tmp_path, "--workloads", "small", "--envs", 2)

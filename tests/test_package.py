@@ -54,7 +54,8 @@ def test_td3_takes_under_80_lines_and_only_public_names():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_to_a_file_and_a_heading(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

@@ -167,6 +167,7 @@ def folder(tmp_path):
     return tmp_path / "pictures"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["--images={}", "--env=tfrl/PointMass-v0 --time-steps=2"])
 def test_a_resumed_run_equals_an_unbroken_one(folder, source):
     # The first run lies among its own pictures, whose set its sheets must not join.

@@ -107,6 +107,7 @@ def test_mismatched_parts_and_encoding_twice_are_refused(pendulum):
             make()
 
 
+@pytest.mark.slow
 def test_a_run_resumes_exactly_and_one_file_holds_its_policy(tmp_path):
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     for run, steps in ((whole, 30), (broken, 15), (broken, 25), (broken, 30)):
@@ -135,6 +136,7 @@ def test_a_run_resumes_exactly_and_one_file_holds_its_policy(tmp_path):
     assert Image.open(tmp_path / "film.gif").size == (64, 64)
 
 
+@pytest.mark.slow
 def test_discrete_actions_and_endings_are_learned_too(tmp_path):
     main(
         [*QUICK, "--env=CartPole-v1", "--max-path-length=60", "--steps=90", f"--run-dir={tmp_path}"]

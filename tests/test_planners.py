@@ -154,6 +154,7 @@ def test_proposals_reach_a_plan_that_the_search_would_miss(planner):
     assert guided.get_action([3.0])[0][0] < -0.9
 
 
+@pytest.mark.slow
 def test_the_agent_trains_the_guide_and_resumes_exactly(tmp_path):
     def agent():
         guide = tfrl.SAC(Point(), hidden_sizes=(8,), random_steps=8, batch_size=8, seed=0)

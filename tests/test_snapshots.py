@@ -375,7 +375,7 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(ValueError, match="cannot save this dict.*lock"):
         tfrl.save({"lock": threading.Lock()}, path)
     monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="disk is full"):
         tfrl.save("new", path)
     assert tfrl.load(path) == "old"
     assert list(path.parent.iterdir()) == [path]

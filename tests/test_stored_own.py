@@ -57,7 +57,9 @@ def outputs(own):
 
 def test_stored_policies_and_users_things_give_their_stored_outputs():
     # The traced function came from a script under Python 3.11.
-    own = tfrl.load(STORED / "own.pkl", None if sys.version_info < (3, 12) else {"triple": triple})
+    own = tfrl.load(
+        STORED / "own.pkl", code={} if sys.version_info < (3, 12) else {"triple": triple}
+    )
     assert own["bases"] == [tfrl.Hook, tfrl.Policy, tfrl.Serializable]
     found = outputs(own) | {k: played(v) for k, v in tfrl.load(STORED / "policies.pkl").items()}
     with np.load(STORED / "own.npz") as expected:

@@ -149,6 +149,7 @@ def test_every_form_of_a_picture_gives_the_same_code():
     assert vae.decode(z[0]).shape == (16, 16, 1) and vae.encode(pictures[:0]).shape == (0, 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("likelihood", variational.LIKELIHOODS)
 def test_it_learns_to_reconstruct_unseen_pictures(likelihood):
     vae, unseen = small(likelihood=likelihood), blobs(64, seed=1)[0] / 255
@@ -157,6 +158,7 @@ def test_it_learns_to_reconstruct_unseen_pictures(likelihood):
     assert error < 0.35 * unseen.var(axis=0).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_high_beta_empties_the_code_and_free_bits_keep_it(seed):
     def kl(**options):
@@ -165,6 +167,7 @@ def test_a_high_beta_empties_the_code_and_free_bits_keep_it(seed):
     assert kl(beta=50) < 0.1 and kl(beta=50, free_bits=1) > 1.5
 
 
+@pytest.mark.slow
 def test_training_goes_on_exactly_in_a_fresh_process(tmp_path):
     vae, (pictures, _) = small(step=100), blobs(40)
     vae.fit(pictures, 2)
@@ -179,6 +182,7 @@ def test_training_goes_on_exactly_in_a_fresh_process(tmp_path):
     assert resumed.step == 108 and same_params(resumed, vae)
 
 
+@pytest.mark.slow
 def test_given_weights_are_not_started_afresh(tmp_path):
     vae = small()
     vae.fit(blobs(32)[0], 1)
@@ -210,6 +214,7 @@ def test_a_diverged_update_is_left_out():
     assert same_params(vae, before) and vae.step == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "channels"), [(1, 12), (5, 2)])
 def test_tensorboard_gets_losses_and_pictures(tmp_path, monkeypatch, count, channels):
     monkeypatch.chdir(tmp_path)

@@ -1,7 +1,8 @@
 """Per-sample losses for fitting models."""
 
+import math
+
 import tensorflow as tf
-import tensorflow_probability as tfp
 
 
 def squared_error(prediction: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
@@ -27,5 +28,7 @@ def gaussian_nll(mean: tf.Tensor, variance: tf.Tensor, target: tf.Tensor) -> tf.
     """Negative log-likelihood in nats, averaged over the last axis: `[..., D]` gives `[...]`."""
     for other in (variance, target):
         mean.shape.assert_is_compatible_with(other.shape)
-    log_prob = tfp.distributions.Normal(mean, tf.sqrt(variance)).log_prob(target)
+    std = tf.sqrt(variance)
+    log_prob = -0.5 * tf.math.squared_difference(target / std, mean / std)
+    log_prob -= 0.5 * math.log(2 * math.pi) + tf.math.log(std)
     return -tf.reduce_mean(log_prob, axis=-1)

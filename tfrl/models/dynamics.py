@@ -1,12 +1,13 @@
 """The base of the dynamics models, which predict the change of the observation."""
 
 import abc
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfrl import checks
+from tfrl import checks, device
 from tfrl.models.base import Model
 from tfrl.networks.ensemble import EnsembleMLP
 
@@ -50,6 +51,11 @@ class Dynamics(Model):
         change = self._change(self._inputs(tf.concat([obs, actions], axis=-1)), hidden, rounded)
         std = None if change.std is None else change.std * self._targets.std
         return Prediction(obs + self._targets.invert(change.mean), std, change.hidden)
+
+    @functools.cached_property
+    def _traced_step(self) -> device.Compiled:
+        """`_step` as a graph, for loops that are too short to repay XLA's compiling."""
+        return device.Compiled(self._step, jit_compile=False)
 
     def _novelty(self, obs: tf.Tensor) -> tf.Tensor:
         """How far `obs` `[B, D]` lies from the training data, `[B]`: 0 at their mean."""

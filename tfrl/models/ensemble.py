@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 import tensorflow as tf
-import tensorflow_probability as tfp
 
 from tfrl import checks
 from tfrl.envs.info import EnvInfo
@@ -16,6 +15,9 @@ from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.fitting import FitConfig
 from tfrl.networks import activations
 from tfrl.networks.ensemble import BoundedVariance, EnsembleMLP
+
+if TYPE_CHECKING:
+    import tensorflow_probability as tfp
 
 _BOUND_PENALTY = 0.01
 
@@ -65,8 +67,10 @@ class DynamicsEnsemble(Dynamics):
         """The expected next observations, `[B, D]`."""
         return self._predict(obs, actions).mean.numpy().mean(axis=0)
 
-    def distribution(self, obs: Any, actions: Any) -> tfp.distributions.MixtureSameFamily:
+    def distribution(self, obs: Any, actions: Any) -> "tfp.distributions.MixtureSameFamily":
         """The next observation as an equal mixture of the members: batch `[B]`, event `[D]`."""
+        import tensorflow_probability as tfp  # It takes a second, and control does without it.
+
         mean, std = (tf.transpose(x, [1, 0, 2]) for x in self._predict(obs, actions)[:2])
         # An entry that never changed has no variance, and a density needs some.
         members = tfp.distributions.Normal(mean, tf.maximum(std, 1e-8))

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_probability as tfp
 
 from tfrl import checks, device, figures
 from tfrl.errors import InputError
 from tfrl.models.base import path_columns
-from tfrl.models.dynamics import Dynamics
+from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.types import Episode
 
 _LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
@@ -61,15 +60,20 @@ def model_report(model: Dynamics, paths: Sequence[Episode], horizon: int = 20) -
     varies = next_obs.std(axis=0) > 0
     spread = np.where(varies, next_obs.std(axis=0), 1.0)
 
-    def tiled(rows: np.ndarray) -> tf.Tensor:
-        return tf.stack([rows] * model._members)
+    def tiled(rows: np.ndarray) -> np.ndarray:
+        return np.stack([rows] * model._members)
+
+    def step(*inputs: np.ndarray) -> Prediction:
+        rows = np.arange(1 << (len(starts) - 1).bit_length())  # So that few shapes are traced.
+        outputs = model._traced_step(*(x.take(rows, axis=1, mode="clip") for x in inputs))
+        return Prediction(*(x if x is None else x.numpy()[:, : len(starts)] for x in outputs))
 
     hidden = tiled(_hidden_states(model, obs, actions, remaining)[starts])
-    prediction = model._step(tiled(obs[starts]), tiled(actions[starts]), hidden)
+    prediction = step(tiled(obs[starts]), tiled(actions[starts]), hidden)
     coverage = None
     if prediction.std is not None:
-        members = tfp.distributions.Normal(prediction.mean, tf.maximum(prediction.std, 1e-8))
-        quantile = members.cdf(next_obs[starts]).numpy().mean(axis=0)
+        surprise = (next_obs[starts] - prediction.mean) / np.maximum(prediction.std, 1e-8)
+        quantile = 0.5 + 0.5 * tf.math.erf(surprise * 0.5**0.5).numpy().mean(axis=0)
         changes = (next_obs != obs).any(axis=0)
         distance = np.abs(2 * quantile[:, changes if changes.any() else slice(None)] - 1)
         coverage = (distance.reshape(-1, 1) <= _LEVELS).mean(axis=0)
@@ -79,12 +83,12 @@ def model_report(model: Dynamics, paths: Sequence[Episode], horizon: int = 20) -
         inside = remaining[starts] > ahead
         truth = next_obs[starts[inside] + ahead]
         for curve, guess in (
-            (error, prediction.mean.numpy().mean(axis=0)),
+            (error, prediction.mean.mean(axis=0)),
             (baseline, obs[starts]),
         ):
             curve.append(np.sqrt(np.mean(np.square((guess[inside] - truth) / spread))))
         following = actions.take(starts + ahead + 1, axis=0, mode="clip")
-        prediction = model._step(prediction.mean, tiled(following), prediction.hidden)
+        prediction = step(prediction.mean, tiled(following), prediction.hidden)
     return ModelReport(
         error=np.array(error), baseline=np.array(baseline), levels=_LEVELS.copy(), coverage=coverage
     )
