@@ -237,3 +237,10 @@ def test_plot_groups_seeds_and_averages_them(tmp_path):
 
     summary = curves.summarise([run.read_returns() for run in groups["Toy horizon=5"]])
     assert np.array(summary)[:, [0, -1]].tolist() == [[10, 20], [1, 4], [0, 2], [2, 6]]
+
+
+def test_a_progress_table_that_an_editor_has_saved_reads_the_same(tmp_path):
+    (tmp_path / "progress.csv").write_bytes(
+        b"\xef\xbb\xbfstep, return\r\n8, 2.5\r\n  \r\n4, -1\r\n"
+    )
+    assert RunFolder(tmp_path).read_returns() == [(4, -1), (8, 2.5)]

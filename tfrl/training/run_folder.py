@@ -90,7 +90,7 @@ class RunFolder:
         if not self.progress.is_file():
             raise InputError(f"{self.path} has no {self.progress.name}: give the folder of a run")
         with self.progress.open(encoding="utf-8-sig", newline="", errors="replace") as file:
-            reader = csv.DictReader(file)
+            reader = csv.DictReader(file, skipinitialspace=True)
             try:
                 rows = [row for row in reader if any(row.values())]
                 if any(None in row for row in rows):
