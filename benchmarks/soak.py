@@ -22,8 +22,8 @@ from tfrl.cli.main import main as tfrl_command
 _EVALUATED = "--eval-every 500 --eval-episodes 1"
 CASES = {
     "mpc": f"mpc --hidden-sizes 8 --epochs 2 --horizon 5 {_EVALUATED}",
-    # Its frames make a replay that is saved in several files.
-    "dqn": f"dqn --env tfrl/TwoViews-v0 --random-steps 200 --batch-size 4 --updates 1 {_EVALUATED}",
+    # Its many steps make a replay that is saved in files of its own.
+    "dqn": "dqn --env Acrobot-v1 --n-envs 50 --update-every 500 --eval-every 5000",
     "ppo": f"ppo --rollout-steps 64 --epochs 1 {_EVALUATED}",
     "hdqn": f"hdqn --random-steps 100 {_EVALUATED}",
 }
@@ -102,18 +102,21 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=25, help="for each case")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     rng, root = random.Random(options.seed), Path(tempfile.mkdtemp(prefix="tfrl-soak-"))
-    print("| Script | Kills | During a save | Steps | Ends as an unbroken run |")
-    print("| --- " * 5 + "|", flush=True)
+    print("| Script | Kills | During a save | Steps | Replay files | Ends as an unbroken run |")
+    print("| --- " * 6 + "|", flush=True)
     for case in options.cases:
         killed, alone, watch = root / f"{case}-killed", root / f"{case}-alone", Watch()
         in_saves = sum(kill_once(case, killed, watch, rng) for _ in range(options.kills))
+        chunks = len(list(killed.glob("replay/*.chunk")))
         # A kill may land between a checkpoint and the word of it, so go well beyond.
         steps = watch.step.value + 2000
         run(train, case, killed, steps, None)
         run(train, case, alone, steps, None)
         run(compare, killed, alone)
-        print(f"| `{case}` | {options.kills} | {in_saves} | {steps:,} | yes |", flush=True)
+        cells = f"{options.kills} | {in_saves} | {steps:,} | {chunks}"
+        print(f"| `{case}` | {cells} | yes |", flush=True)
     shutil.rmtree(root)
 
 
