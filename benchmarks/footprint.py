@@ -4,6 +4,7 @@ import contextlib
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -20,8 +21,6 @@ _SHARES = (0.2, 0.5, 0.9)  # Of the run's time. Each reading is the median of a 
 
 def resident(command: str, seed: int, folder: Path) -> list[float]:
     """Megabytes, five times a second."""
-    if folder.exists():
-        raise SystemExit(f"{folder} exists, and would be resumed: remove it")
     words = ["-m", "tfrl", "train", *command.split(), f"--seed={seed}", f"--run-dir={folder}"]
     readings = []
     with subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL) as process:
@@ -37,11 +36,13 @@ def resident(command: str, seed: int, folder: Path) -> list[float]:
 
 def main() -> None:
     options = runs.parse(__doc__, list(CASES), [0], "runs/footprint")
+    options.runs.mkdir(parents=True, exist_ok=True)
     stretches = " | ".join(f"MB from {share:.0%}" for share in _SHARES)
     print(f"| `tfrl train` | {stretches} | Peak |\n" + "| --- " * 5 + "|", flush=True)
     for case in options.cases:
         for seed in options.seeds:
-            found = resident(CASES[case], seed, options.runs / f"{case}-{seed}")
+            with tempfile.TemporaryDirectory(dir=options.runs) as folder:
+                found = resident(CASES[case], seed, Path(folder))
             parts = (found[int(share * len(found)) :][: len(found) // 10] for share in _SHARES)
             cells = " | ".join(f"{x:,.0f}" for x in (*map(statistics.median, parts), max(found)))
             print(f"| `{CASES[case]}` | {cells} |", flush=True)

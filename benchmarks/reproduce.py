@@ -6,6 +6,7 @@ of their commands are joined. Where a command prints several tables, `#2` after 
 
 import argparse
 import functools
+import hashlib
 import re
 import shlex
 import shutil
@@ -66,13 +67,16 @@ def main() -> None:
     known = scripts_in(page.read_text())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scripts", nargs="*", help=f"default: all of {', '.join(known)}")
-    parser.add_argument("--work", type=Path, help="default: runs/reproduce-COMMIT")
+    parser.add_argument("--work", type=Path, help="default: runs/reproduce-HASH, by the code")
     options = parser.parse_args()
     if unknown := set(options.scripts) - set(known):
         parser.error(f"no table comes from {unknown.pop()}: choose among {', '.join(known)}")
-    # Runs resume, so those of another commit must not be found.
-    commit = subprocess.getoutput("git rev-parse --short HEAD 2>/dev/null") or "unknown"
-    (work := options.work or Path("runs", f"reproduce-{commit}")).mkdir(parents=True, exist_ok=True)
+    # Runs resume, so those of other code must not be found.
+    sources = (sorted((_ROOT / name).rglob("*.py")) for name in ("tfrl", "experiments"))
+    code = hashlib.sha256(b"".join(path.read_bytes() for paths in sources for path in paths))
+    (work := options.work or Path("runs", f"reproduce-{code.hexdigest()[:8]}")).mkdir(
+        parents=True, exist_ok=True
+    )
     output_of = functools.cache(functools.partial(_run, work))
     for script in options.scripts or known:
         rewritten(page.read_text(), output_of, [script])  # The page may be edited in the meantime.

@@ -1,6 +1,6 @@
 """Kill runs at random moments, during saves too, and check that each ends as an unbroken one does.
 
-The runs save far more often than usual, so that about half of the kills interrupt a save.
+The runs save far more often than usual, so that many kills interrupt a save.
 """
 
 import argparse
@@ -85,10 +85,10 @@ def kill_once(case: str, folder: Path, watch: Watch, rng: random.Random) -> bool
     """Start the run and kill it, at times while it still loads. Returns whether it was saving."""
     watch.saves.value = watch.saving.value = 0
     (process := _context.Process(target=train, args=(case, folder, _ENDLESS, watch))).start()
-    saves = 0 if rng.random() < 0.1 else rng.randint(1, 20)
+    saves = 0 if rng.random() < 0.1 else rng.randint(1, 5)
     while process.is_alive() and watch.saves.value < saves:
         time.sleep(0.001)
-    time.sleep(rng.uniform(0, 0.1 if saves else 2.0))
+    time.sleep(rng.uniform(0, 1.0 if saves else 2.0))
     process.kill()
     process.join()
     if process.exitcode != -signal.SIGKILL:

@@ -127,7 +127,10 @@ class Tally(tfrl.Hook):
         self.steps += len(step.rewards)
         if self.number and self.steps == 7:
             signal.raise_signal(self.number)
-        return {"tally": self.steps}
+        return {"tally": self.steps} if self.steps % 2 else None
+
+    def write(self, line):
+        raise AssertionError("a run must not take a user's method for its own")
 
     def get_state(self):
         return {"steps": self.steps}

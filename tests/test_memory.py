@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from agent_toys import REPLAY, Spaces, train
-from helpers import fails
+from helpers import fails, same_params
 
 import tfrl
 from tfrl import memory
@@ -31,6 +31,14 @@ HUGE = 10**13
         (f"dqn --buffer-size={HUGE} --prioritized", "buffer_size"),
         (f"sac --buffer-size={HUGE} --steps={HUGE}", "buffer_size"),
         (f"ppo --n-envs={HUGE} --steps={HUGE}", "n_envs"),
+        (f"ppo --rollout-steps={HUGE} --steps={HUGE}", "rollout_steps"),
+        (f"ppo --epochs={HUGE}", "epochs"),
+        (f"goals --batch-size={HUGE}", "batch_size"),
+        (f"skills --batch-size={HUGE}", "batch_size"),
+        (f"skills --method=diayn --skill-n={10**7}", "skill_n"),
+        (f"explore --method=nec --nec-neighbours={HUGE} --dnd-size={HUGE}", "nec_neighbours"),
+        (f"explore --size={10**7}", "size"),
+        (f"mpc --hidden-sizes={10**5} --batch-size={10**7}", "batch_size"),
         (f"rl2 --memory-size={10**7}", "layer sizes"),
         (f"goals --hidden-sizes={HUGE}", "layer sizes"),
         (f"hdqn --batch-size={HUGE}", "batch_size"),
@@ -49,6 +57,15 @@ def test_a_script_names_the_setting_and_makes_no_folder(flags, named, tmp_path, 
 def test_a_large_buffer_that_the_run_never_fills_is_allowed():
     env = Spaces()
     assert len(train(tfrl.DQN(env, buffer_size=HUGE, **REPLAY | {"random_steps": 99}), env, 5)) == 1
+
+
+def test_a_snapshot_opens_on_a_machine_that_could_not_train_it(pendulum, tmp_path, monkeypatch):
+    tfrl.save(model := tfrl.MLPDynamics(pendulum), tmp_path / "model.pkl")
+    monkeypatch.setenv("TFRL_MEMORY_GB", "0.001")
+    monkeypatch.setattr(memory, "limit", memory.limit.__wrapped__)
+    with pytest.raises(ValueError, match="TFRL_MEMORY_GB"):
+        tfrl.MLPDynamics(pendulum)
+    assert same_params(tfrl.load(tmp_path / "model.pkl"), model)
 
 
 def test_too_many_steps_or_plans_at_once_are_refused(pendulum, monkeypatch):

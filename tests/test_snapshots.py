@@ -1,4 +1,5 @@
 import errno
+import functools
 import json
 import os
 import pickle
@@ -17,6 +18,7 @@ from toys import Clock, Point
 
 import tfrl
 from tfrl import snapshots
+from tfrl.envs import PointMass
 from tfrl.storage import codec, registry
 
 TINY = {"hidden_sizes": (4,), "batch_size": 16, "seed": 0}
@@ -379,3 +381,13 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
         tfrl.save("new", path)
     assert tfrl.load(path) == "old"
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_wrapper_with_the_name_of_a_built_in_method_is_saved_as_itself(path):
+    def negated(function):
+        return functools.wraps(function)(lambda *arguments: -function(*arguments))
+
+    task, obs = PointMass(), np.ones((1, 4), np.float32)
+    tfrl.save([negated(task.reward), negated(PointMass.reward)], path)
+    bound, unbound = tfrl.load(path)
+    assert bound(obs, obs, obs) == unbound(task, obs, obs, obs) == -task.reward(obs, obs, obs) > 0

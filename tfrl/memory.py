@@ -1,14 +1,16 @@
 """Refusing work that cannot fit in memory, before it is allocated.
 
-Callers give a size that the work needs at the least, so nothing that would have fitted is refused.
+Callers give a size that the work needs at the least. Swap space and a GPU's memory are not counted,
+so users who rely on those set `TFRL_MEMORY_GB`.
 """
 
 import contextlib
+import contextvars
 import functools
 import itertools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tfrl.errors import InputError
@@ -16,11 +18,18 @@ from tfrl.errors import InputError
 FLOAT = 4  # Bytes.
 _COPIES = 4  # Of a weight in training: itself, its gradient and Adam's two moments.
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_VARIABLE = "TFRL_MEMORY_GB"
+_checking = contextvars.ContextVar("checking", default=True)
 
 
 @functools.cache
 def limit() -> float:
     """The bytes of this machine or container, or infinity where the system does not say."""
+    if given := os.environ.get(_VARIABLE):
+        try:
+            return 1e9 * float(given)
+        except ValueError:
+            raise InputError(f"{_VARIABLE} must be a number or inf, got {given!r}") from None
     found = [math.inf]
     with contextlib.suppress(AttributeError, ValueError, OSError):
         found.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -32,11 +41,21 @@ def limit() -> float:
 
 def require(what: str, size: float, settings: str) -> None:
     """Refuse `what` if its `size` in bytes is too large, and name the `settings` to lower."""
-    if size > limit():
+    if size > limit() and _checking.get():
         raise InputError(
             f"{what} would need at least {size / 1e9:,.1f} GB of memory, and there are "
-            f"{limit() / 1e9:,.1f} GB: lower {settings}"
+            f"{limit() / 1e9:,.1f} GB: lower {settings}, or set {_VARIABLE} if there is more"
         )
+
+
+@contextlib.contextmanager
+def unchecked() -> Iterator[None]:
+    """For opening what was saved, which may only have to act where it could not be trained."""
+    token = _checking.set(False)
+    try:
+        yield
+    finally:
+        _checking.reset(token)
 
 
 def require_network(widths: Sequence[int], copies: int = 1, settings: str = "hidden_sizes") -> None:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tfrl import memory
 from tfrl.errors import InputError
 from tfrl.storage import codec, keras_models
 
@@ -95,8 +96,9 @@ class Serializable(codec.Shared):
         return {"init_args": recipe(self), "state": self.get_state()}
 
     def __setstate__(self, record: Mapping[str, Any]) -> None:
-        self._construct(record["init_args"])
-        self.set_state(record["state"])
+        with memory.unchecked():
+            self._construct(record["init_args"])
+            self.set_state(record["state"])
 
     def _argument_params(self) -> dict[str, Any]:
         return _params_of(getattr(self, "_init_args", {}))

@@ -3,13 +3,14 @@
 import abc
 import contextlib
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
 
-from tfrl import checks, schedules
+from tfrl import checks, memory, schedules
 from tfrl.agents.curiosity import Curiosity
 from tfrl.agents.parts import CURIOSITIES, Bonus, CountBonus, ReplayKind
 from tfrl.agents.settings import Checked
@@ -88,6 +89,9 @@ class OwnerOfNetworks(Serializable, abc.ABC):
     @abc.abstractmethod
     def _copy_to_targets(self) -> None:
         """Make each target equal to its network."""
+
+    def _require_room(self, steps: int) -> None:
+        """Refuse a run of `steps` steps that would outgrow the memory."""
 
     def _argument_params(self) -> dict[str, Any]:
         return {}  # A given model only lends its architecture and first values.
@@ -202,6 +206,12 @@ class ModelFreeAgent(OwnerOfNetworks):
     def _store(self, step: Step, rewards: np.ndarray) -> None:
         """Keep a step."""
         raise NotImplementedError
+
+    @property
+    def _obs_floats(self) -> int:
+        """The room that an observation takes, counted in floats."""
+        leaves = self._observations.leaves
+        return sum(math.prod(x.shape) * np.dtype(x.dtype).itemsize for x in leaves) // memory.FLOAT
 
     def _critic_leaves(self) -> list[Leaf]:
         hidden = Leaf(("hidden ",), "vector", (self._hidden_size,), np.float32)

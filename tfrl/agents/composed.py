@@ -55,6 +55,11 @@ class Crew(OwnerOfNetworks):
             member.set_state(state["agents"][name])
         self._policy.set_state(state["policy"])
 
+    def _require_room(self, steps: int) -> None:
+        """A member sees only some of the steps, so its replay is checked as it grows."""
+        for member in self._members.values():
+            member._require_room(1)
+
     def _learning(self) -> dict[Any, Any]:
         """The members that learn at present."""
         return self._members

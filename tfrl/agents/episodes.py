@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tfrl import trees
+from tfrl import memory, trees
 from tfrl.agents.base import ModelFreeAgent
 from tfrl.agents.off_policy import OffPolicyAgent
 from tfrl.agents.parts import CURIOSITIES
@@ -100,6 +100,11 @@ class EpisodePPO(FromEpisodes):
         drawn = self._policy._choose(outputs, deterministic)
         notes = {} if deterministic else {"drawn": drawn, "outputs": outputs}
         return self._actions.decode(drawn), state, notes
+
+    def _require_room(self, steps: int) -> None:
+        memory.require_batch(min(steps, self._config.rollout_steps), 2, "rollout_steps")
+        rows = self._config.epochs * self._config.batch_size  # A short round is padded to this.
+        memory.require_batch(rows, self._obs_floats + 2, "batch_size or epochs")
 
     def update(self) -> dict[str, float]:
         config = self._config

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl import memory
 from tfrl.agents import replays
 from tfrl.agents.dqn import EpsilonGreedy
 from tfrl.agents.exploration_settings import NECSettings
@@ -44,6 +45,8 @@ class NEC(EpsilonGreedy):
     def _build_policy(self) -> EpisodicPolicy:
         self._refuse_model()
         config = self._config
+        floats = config.nec_neighbours * config.nec_embedding
+        memory.require_batch(config.batch_size, floats, "batch_size or nec_neighbours")
         return EpisodicPolicy(
             self._env,
             config.hidden_sizes,

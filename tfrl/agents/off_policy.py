@@ -1,7 +1,6 @@
 """The composition of agents that explore, keep a replay, and learn from draws of it."""
 
 import abc
-import math
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -93,9 +92,9 @@ class OffPolicyAgent(ModelFreeAgent):
     def _build(self) -> None:
         leaves, space = self._observations.leaves, self._env.observation_space
         self._counts: Any = self._bonus and Counts(self._bonus, space, leaves, self._actions)
-        config, floats = self._config, sum(math.prod(leaf.shape) for leaf in leaves)
+        config, floats = self._config, self._obs_floats
         memory.require_batch(config.batch_size, floats + sum(config.hidden_sizes))
-        memory.require_batch(config.updates * config.batch_size, floats // 2 + 3, "updates")
+        memory.require_batch(config.updates * config.batch_size, 2 * floats + 3, "updates")
         self._replay = self._build_replay()
         if self._recognises_states() and raw.hides_observations(self._env):
             warnings.warn(
@@ -107,7 +106,6 @@ class OffPolicyAgent(ModelFreeAgent):
         self._learner, self._updated_at = self._build_learner(), 0
 
     def _require_room(self, steps: int) -> None:
-        """Refuse a run of `steps` steps that would outgrow the memory."""
         if self._replay_kind is None:  # The other kinds may keep fewer.
             self._replay._ring.require_room(steps)
 

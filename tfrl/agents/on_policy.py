@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl import memory
 from tfrl.agents.base import ModelFreeAgent, require_served
 from tfrl.agents.settings import PPOSettings, REINFORCESettings
 from tfrl.errors import InputError
@@ -90,6 +91,12 @@ class OnPolicyAgent(ModelFreeAgent):
         self._rollout = Rollout()
         self._acted = {}
         self._squares = (0.0, 0)  # The sum of squared returns, and their number.
+
+    def _require_room(self, steps: int) -> None:
+        config = self._config
+        rows = min(steps, config.rollout_steps)
+        memory.require_batch(rows, 2 * self._obs_floats + 2, "rollout_steps")
+        memory.require_batch(config.epochs, 1, "epochs")
 
     def _store(self, step: Step, rewards: np.ndarray) -> None:
         acted = self._acted

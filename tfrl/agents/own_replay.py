@@ -1,5 +1,6 @@
 """The replay for agents that users write."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -67,7 +68,9 @@ class Replay(Serializable):
         and not after a time limit. Observations with keys come as a flat dict, keyed as `arm/0`.
         """
         checks.integers(1, batch_size=batch_size)
-        memory.require_batch(batch_size, 4)
+        memory.require_batch(
+            batch_size, 3 + sum(math.prod(x.shape) for x in self._coder.leaves) // 2
+        )
         if not len(self):
             raise InputError("the replay is empty: wait until len(replay) is above 0")
         batch, _ = self._store.sample((batch_size,), self._rng)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl import memory
 from tfrl.agents.actor_critic import ActorCritic
 from tfrl.agents.composed import Composed
 from tfrl.agents.episodes import EpisodeReplay, noted
@@ -83,6 +84,7 @@ class SkillSAC(WithSkills):
     _serves = ("bounded",)
 
     def _build(self, bonus: ICM | RND | None) -> None:
+        memory.require("the skills' codes", memory.FLOAT * self._config.skill_n**2, "skill_n")
         env = worker_env(self._env, self._config.skill_n)
         self._join(self._member(_Worker, env, bonus=bonus), self._config.normalize_inputs)
         self._worker._transforms.append(self._standardised)

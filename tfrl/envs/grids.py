@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from tfrl import checks
+from tfrl import checks, memory
 from tfrl.errors import InputError
 
 Cell = tuple[int, int]
@@ -125,6 +125,7 @@ class Maze(Grid):
         checks.integers(2, size=size)
         checks.integers(3, width=width)
         checks.integers(0, layout_seed=layout_seed)
+        memory.require("the maze", (int(size) * int(width)) ** 2, "size")
         rng, walls = np.random.default_rng(layout_seed), np.zeros((size * width,) * 2, bool)
         walls[::width] = walls[:, ::width] = True
         trail, depths = [(0, 0)], {(0, 0): 0}
@@ -245,4 +246,5 @@ def enlarged(frame: np.ndarray) -> np.ndarray:
 
 
 def _walled(size: int) -> np.ndarray:
+    memory.require("the grid", int(size) ** 2, "size")
     return np.pad(np.zeros((size - 2, size - 2), bool), 1, constant_values=True)

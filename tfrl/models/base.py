@@ -9,14 +9,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl import checks
+from tfrl import checks, memory
 from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
 from tfrl.losses.supervised import squared_error
 from tfrl.models import fitting
-from tfrl.models.row_trainer import RowTrainer, require_room
+from tfrl.models.row_trainer import RowTrainer, floats_per_row
+from tfrl.networks import activations
+from tfrl.networks.ensemble import EnsembleMLP
 from tfrl.networks.normalizer import Normalizer
 from tfrl.replay.ring import Ring
 from tfrl.serializable import Serializable, assign
@@ -30,7 +32,6 @@ class Model(Serializable, abc.ABC):
     """
 
     _network: Any
-    _batches_rows = True  # Or else episodes, and never more of them than there are.
     _PATH_KEYS: tuple[str, ...]  # The columns of a path that `fit` takes, in order.
 
     def __init__(self, env: EnvInfo, config: fitting.FitConfig, members: int, seed: int | None):
@@ -41,8 +42,6 @@ class Model(Serializable, abc.ABC):
         self._coder = ActionCoder(env.action_space)
         self._rng = checks.generator(seed)
         inputs, targets = self._sizes()
-        if self._batches_rows:
-            require_room(members, config.batch_size, inputs + targets)
         self._inputs, self._targets = Normalizer(inputs), Normalizer(targets)
         fields: dict[str, Any] = {
             "inputs": ((inputs,), np.float32),
@@ -92,6 +91,15 @@ class Model(Serializable, abc.ABC):
             )
         else:
             self._forget_optimizer()
+
+    def _new_network(self, hidden: Sequence[int], outputs: int, activation: Any) -> EnsembleMLP:
+        """A network for each member, if it and its batches fit in memory."""
+        inputs, targets = self._sizes()
+        sizes = (inputs, *hidden, outputs)
+        memory.require_network(sizes, self._members, "hidden_sizes or num_models")
+        floats = self._members * floats_per_row(inputs + targets, hidden)
+        memory.require_batch(self._config.batch_size, floats, "batch_size or hidden_sizes")
+        return EnsembleMLP(self._members, sizes, activations.get(activation), self._rng)
 
     def _weights(self) -> dict[str, Any]:
         return {weight.name: weight for weight in self._network.weights}

@@ -14,7 +14,7 @@ from tfrl.losses.supervised import gaussian_nll, squared_error, weighted_nll
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.fitting import FitConfig
 from tfrl.networks import activations
-from tfrl.networks.ensemble import BoundedVariance, EnsembleMLP
+from tfrl.networks.ensemble import BoundedVariance
 
 if TYPE_CHECKING:
     import tensorflow_probability as tfp
@@ -58,10 +58,8 @@ class DynamicsEnsemble(Dynamics):
         super().__init__(env, FitConfig.pick(locals()), num_models, seed)
         checks.within("variance_power", variance_power, 0, 1)
         self._variance_power = float(variance_power)
-        inputs, outputs = self._sizes()
-        sizes = (inputs, *hidden_sizes, 2 * outputs)
-        self._network = EnsembleMLP(num_models, sizes, activations.get(activation), self._rng)
-        self._variance = BoundedVariance(outputs)
+        self._network = self._new_network(hidden_sizes, 2 * self._obs_size, activation)
+        self._variance = BoundedVariance(self._obs_size)
 
     def predict(self, obs: Any, actions: Any) -> np.ndarray:
         """The expected next observations, `[B, D]`."""

@@ -8,14 +8,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl import checks
+from tfrl import checks, memory
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError, brief
 from tfrl.losses.supervised import squared_error
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.fitting import FitConfig
+from tfrl.models.row_trainer import floats_per_row
 from tfrl.networks import activations
-from tfrl.networks.ensemble import EnsembleMLP
 from tfrl.storage import keras_models
 
 
@@ -50,9 +50,9 @@ class MLPDynamics(Dynamics):
         inputs, outputs = self._sizes()
         self._is_users, self._can_round = network is not None, network is None
         if network is None:
-            sizes = (inputs, *hidden_sizes, outputs)
-            network = EnsembleMLP(1, sizes, activations.get(activation), self._rng)
+            network = self._new_network(hidden_sizes, outputs, activation)
         else:
+            memory.require_batch(batch_size, floats_per_row(inputs + outputs, ()))
             _require_shapes(network, inputs, outputs)
         self._network = network
 

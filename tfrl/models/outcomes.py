@@ -14,7 +14,6 @@ from tfrl.losses.supervised import cross_entropy
 from tfrl.models.base import Model
 from tfrl.models.fitting import FitConfig
 from tfrl.networks import activations
-from tfrl.networks.ensemble import EnsembleMLP
 
 
 class OutcomeModel(Model):
@@ -40,8 +39,7 @@ class OutcomeModel(Model):
         env, hidden_sizes = EnvInfo.of(env), checks.layer_sizes(hidden_sizes)
         self.quick_init(locals())
         super().__init__(env, FitConfig.pick(locals()), num_models, seed)
-        sizes = (self._sizes()[0], *hidden_sizes, 1)
-        self._network = EnsembleMLP(num_models, sizes, activations.get(activation), self._rng)
+        self._network = self._new_network(hidden_sizes, 1, activation)
 
     def predict(self, obs: Any, actions: Any, next_obs: Any) -> np.ndarray:
         """The outcome of each transition, `[B]`."""

@@ -24,8 +24,6 @@ class RNNDynamics(Dynamics):
     `batch_size` and `valid_split_ratio` count episodes; `buffer_size` counts steps.
     """
 
-    _batches_rows = False
-
     def __init__(
         self,
         env: gym.Env | EnvInfo,

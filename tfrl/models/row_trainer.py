@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrl import device, memory
+from tfrl import device
 from tfrl.models.fitting import MIN_UPDATES, Rows
 
 # The programs take fixed shapes, so that a growing data set compiles nothing new.
@@ -15,10 +15,9 @@ _BATCHES_PER_CALL = 32
 _ROWS_PER_SCORING = 256
 
 
-def require_room(members: int, batch_size: int, columns: int) -> None:
-    """Refuse batches that are too large for the rows that one call takes."""
-    settings = "batch_size or num_models"
-    memory.require_batch(batch_size, _BATCHES_PER_CALL * members * columns, settings)
+def floats_per_row(columns: int, hidden_sizes: Sequence[int]) -> int:
+    """What each row of a member's batch takes during a call, at the least."""
+    return _BATCHES_PER_CALL * columns + sum(hidden_sizes)
 
 
 class RowTrainer:

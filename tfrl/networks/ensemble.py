@@ -8,7 +8,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrl import memory
 from tfrl.networks.activations import Activation
 
 
@@ -29,7 +28,6 @@ class EnsembleMLP(keras.Model):
         self, members: int, sizes: Sequence[int], activation: Activation, rng: np.random.Generator
     ) -> None:
         super().__init__(dtype="float32")
-        memory.require_network(sizes, members, "hidden_sizes or num_models")
         self.activation, self.width = activation, max(sizes)
         self.kernels, self.biases = [], []
         for index, (fan_in, fan_out) in enumerate(itertools.pairwise(sizes)):

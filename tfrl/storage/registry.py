@@ -3,6 +3,7 @@
 A name is part of the file format and stays for good. Its address follows the code when that moves.
 """
 
+import contextlib
 import pkgutil
 from typing import Any
 
@@ -102,7 +103,11 @@ def name_of(definition: Any) -> str | None:
     """The registered name of a class or function, or `Class.method`, if it has one."""
     head, dot, method = definition.__qualname__.partition(".")
     name = _NAMES.get(f"{definition.__module__}:{head}")
-    return name + dot + method if name and "<" not in method else None
+    # A user's wrapper may carry the names of what it wraps.
+    with contextlib.suppress(AttributeError, ValueError):
+        if name and lookup(name + dot + method) is definition:
+            return name + dot + method
+    return None
 
 
 def lookup(name: str) -> Any:

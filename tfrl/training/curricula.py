@@ -12,7 +12,7 @@ from tfrl.envs.curriculum import Curriculum
 from tfrl.envs.source import EnvSource
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
-from tfrl.training.hooks import Hook
+from tfrl.training.hooks import RunHook
 from tfrl.types import Episode, Step
 
 _LOOKBACK = 100  # The scores of a level that its slope is fitted to.
@@ -20,13 +20,13 @@ _UNKNOWN_PROGRESS = 0.2 / _LOOKBACK  # That of a level with fewer.
 _LOTTERY, _MIDDLE, _STEEPNESS = 0.9, 0.47, 6 / 0.25
 
 
-class Promotion(Hook):
+class Promotion(RunHook):
     """Advances `tfrl/BabyAI-v0` when enough of the last episodes on its newest level succeed.
 
     After the last level all are played alike, since the earlier ones fade while they are rare.
     """
 
-    _name = "promotion"
+    name = "promotion"
 
     def __init__(self, success_rate: float, episodes: int) -> None:
         self._success_rate, self._episodes = success_rate, episodes
@@ -55,13 +55,13 @@ class Promotion(Hook):
         self._level, self._outcomes = state["level"], list(state["outcomes"])
 
 
-class ByPerformance(Hook, abc.ABC):
+class ByPerformance(RunHook, abc.ABC):
     """Sets the levels' chances from the scores of episodes (Wainwright and Eckersley 2019).
 
     While an agent is preparing, and its policy has yet to act, all levels are played alike.
     """
 
-    _name = "curriculum"
+    name = "curriculum"
 
     def begin(self, sampler: Sampler) -> None:
         chances = self.distribution()

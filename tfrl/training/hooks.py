@@ -1,11 +1,12 @@
 """Work that a run does beside learning. Its state is saved with the run."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfrl import schedules, snapshots
+from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
 from tfrl.storage import atomic
 from tfrl.training.evaluation import evaluate
@@ -16,20 +17,12 @@ from tfrl.types import Step
 class Hook:
     """Work for `train(hooks=...)` to do at each step. Override what you need."""
 
-    @property
-    def _name(self) -> str:
-        """Its key in the checkpoint."""
-        return type(self).__name__
-
     def begin(self, sampler: Sampler) -> None:
         """Called before a run's first step, and not when it resumes."""
 
-    def after(self, step: Step, sampler: Sampler) -> Mapping[str, float]:
+    def after(self, step: Step, sampler: Sampler) -> Mapping[str, float] | None:
         """Called once the agent has learned from a step. Returns values to log."""
         return {}
-
-    def _write(self, folder: RunFolder) -> None:
-        """Called after each checkpoint, to bring its own files up to date."""
 
     def get_state(self) -> dict[str, Any]:
         """What a resumed run must give back to it."""
@@ -39,14 +32,46 @@ class Hook:
         """Adopt the result of `get_state`."""
 
 
-class Evaluations(Hook):
+class RunHook(Hook):
+    """A hook as a run holds it.
+
+    Attributes:
+        name: its key in the checkpoint.
+    """
+
+    name: str
+
+    def write(self, folder: RunFolder) -> None:
+        """Called after each checkpoint, to bring its own files up to date."""
+
+
+class _Users(RunHook):
+    """Keeps a run's own names out of a user's class."""
+
+    def __init__(self, hook: Hook) -> None:
+        self.name = f"own/{type(hook).__name__}"
+        for method in ("begin", "after", "get_state", "set_state"):
+            setattr(self, method, getattr(hook, method))
+
+
+def for_run(hooks: Any) -> list[RunHook]:
+    """Check the hooks that `train` was given."""
+    if not isinstance(hooks, Sequence) or not all(isinstance(hook, Hook) for hook in hooks):
+        raise InputError(f"hooks must be a list of instances of tfrl.Hook, got {hooks!r}")
+    held = [hook if isinstance(hook, RunHook) else _Users(hook) for hook in hooks]
+    if len({hook.name for hook in held}) < len(held):
+        raise InputError("a run keeps each hook's state under its class name: give one of each")
+    return held
+
+
+class Evaluations(RunHook):
     """Scores the policy on environments of its own, and keeps the best. Ties go to the later.
 
     Args:
         videos: the folder for a film of each evaluation's first episode.
     """
 
-    _name = "evaluations"
+    name = "evaluations"
 
     def __init__(self, every: int, episodes: int, seed: int, videos: Path | None) -> None:
         self._every, self._episodes, self._videos = every, episodes, videos
@@ -77,7 +102,7 @@ class Evaluations(Hook):
         self._written = False
         return {f"evaluation/{name}": value for name, value in scores.items()}
 
-    def _write(self, folder: RunFolder) -> None:
+    def write(self, folder: RunFolder) -> None:
         if self._rows and not self._written:
             atomic.write(folder.best, self._best)
             folder.write_evaluations(self._rows)

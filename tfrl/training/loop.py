@@ -12,7 +12,7 @@ from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
 from tfrl.training.curricula import by_performance
 from tfrl.training.evaluation import outcomes
-from tfrl.training.hooks import Evaluations, Hook
+from tfrl.training.hooks import Evaluations, Hook, for_run
 from tfrl.training.logs import require_wandb
 from tfrl.training.progress import progress_bar
 from tfrl.training.recorder import Recorder
@@ -85,14 +85,14 @@ def train(
     folder = None if run_dir is None else RunFolder(run_dir)
     options = {"video": video, "histogram_every": histogram_every, "wandb": wandb}
     _require_possible(source, folder, eval_every=eval_every, **options)
-    hooks = _checked(hooks)
+    held = for_run(hooks)
     if curriculum is not None:
-        hooks.append(by_performance(curriculum, source, seed))
+        held.append(by_performance(curriculum, source, seed))
     if folder is not None and eval_every:
         checks.integers(0, seed=seed)
-        hooks.append(Evaluations(eval_every, eval_episodes, seed, folder.videos if video else None))
+        held.append(Evaluations(eval_every, eval_episodes, seed, folder.videos if video else None))
     if folder is not None and getattr(agent, "_shows_trails", False):
-        hooks.append(Trails(source))
+        held.append(Trails(source))
     is_new = folder is None or not folder.checkpoint.exists()
     if is_new and start_from is not None:
         take_weights(agent, start_from)
@@ -104,9 +104,9 @@ def train(
         sampler = stack.enter_context(
             Sampler(source, agent, n_envs, limit, n_parallel, seed=seed, ray_address=ray_address)
         )
-        for hook in hooks if is_new else ():
+        for hook in held if is_new else ():
             hook.begin(sampler)
-        recorder = None if folder is None else Recorder(folder, sampler, rows, hooks, options)
+        recorder = None if folder is None else Recorder(folder, sampler, rows, held, options)
         if recorder is not None:
             named: dict[str, Any] = {"env": source.info.spec["id"]} if source.info.spec else {}
             named |= {"seed": seed, "max_path_length": max_path_length, "n_envs": n_envs}
@@ -119,7 +119,7 @@ def train(
             step = sampler.step()
             agent.observe(step)
             metrics = agent.update()
-            events = {k: v for hook in hooks for k, v in hook.after(step, sampler).items()}
+            events = {k: v for hook in held for k, v in (hook.after(step, sampler) or {}).items()}
             first_new = len(rows)
             for path in step.paths:
                 rows.append(_row(path, sampler.total_timesteps_sampled, len(rows) + 1))
@@ -128,14 +128,6 @@ def train(
                 recorder.note(rows[first_new:], metrics, events)
             bar.update(n_envs)
     return rows
-
-
-def _checked(hooks: Any) -> list[Hook]:
-    if not isinstance(hooks, Sequence) or not all(isinstance(hook, Hook) for hook in hooks):
-        raise InputError(f"hooks must be a list of instances of tfrl.Hook, got {hooks!r}")
-    if len({hook._name for hook in hooks}) < len(hooks):
-        raise InputError("a run keeps each hook's state under its class name: give one of each")
-    return list(hooks)
 
 
 def _require_possible(source: EnvSource, folder: RunFolder | None, **wishes: Any) -> None:

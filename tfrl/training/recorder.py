@@ -11,7 +11,7 @@ from tfrl.sampling.sampler import Sampler
 from tfrl.serializable import restore
 from tfrl.storage import chunks, exports
 from tfrl.training import curves
-from tfrl.training.hooks import Hook
+from tfrl.training.hooks import RunHook
 from tfrl.training.logs import Log
 from tfrl.training.pace import Pace
 from tfrl.training.resuming import describe_run, require_same, saved_run
@@ -31,7 +31,7 @@ class Recorder:
         folder: RunFolder,
         sampler: Sampler,
         rows: list[dict[str, Any]],
-        hooks: Sequence[Hook],
+        hooks: Sequence[RunHook],
         options: Mapping[str, Any],
     ) -> None:
         self._folder, self._sampler, self._rows, self._hooks = folder, sampler, rows, hooks
@@ -93,12 +93,12 @@ class Recorder:
         with self._pace.saving():
             contents = {"agent": agent, "sampler": self._sampler, "progress": self._rows}
             if self._hooks:
-                contents["hooks"] = {hook._name: hook.get_state() for hook in self._hooks}
+                contents["hooks"] = {hook.name: hook.get_state() for hook in self._hooks}
             with chunks.writing(self._folder.checkpoint):
                 snapshots.save(contents, self._folder.checkpoint)
             self._folder.write_progress(self._rows)
             for hook in self._hooks:
-                hook._write(self._folder)
+                hook.write(self._folder)
             if self._log is not None:
                 self._log.flush()
             if self._policy_is_stale:
@@ -125,8 +125,8 @@ class Recorder:
         restore(self._sampler, saved["sampler"])
         self._rows[:] = saved["progress"]
         for hook in self._hooks:
-            if hook._name in saved.get("hooks", {}):
-                hook.set_state(saved["hooks"][hook._name])
+            if hook.name in saved.get("hooks", {}):
+                hook.set_state(saved["hooks"][hook.name])
 
 
 def _histograms(agent: Any) -> dict[str, Any]:

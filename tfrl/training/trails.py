@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from tfrl import figures
 from tfrl.envs.source import EnvSource
 from tfrl.sampling.sampler import Sampler
-from tfrl.training.hooks import Hook
+from tfrl.training.hooks import RunHook
 from tfrl.training.run_folder import RunFolder
 from tfrl.types import Episode, Step
 
@@ -72,10 +72,10 @@ def _frame(axes: Any, walls: np.ndarray, drawn: Any, legend: str | None) -> None
         axes.figure.colorbar(drawn, ax=axes, label=legend)
 
 
-class Trails(Hook):
+class Trails(RunHook):
     """Keeps the latest paths, and the ends of evenly spaced episodes of the whole run."""
 
-    _name = "trails"
+    name = "trails"
 
     def __init__(self, source: EnvSource) -> None:
         with contextlib.closing(source.make()) as env:
@@ -96,7 +96,7 @@ class Trails(Hook):
             self._episodes += 1
         return {}
 
-    def _write(self, folder: RunFolder) -> None:
+    def write(self, folder: RunFolder) -> None:
         if self._paths:
             with figures.panels(folder.trails, 2) as (left, right):
                 draw_trails(left, self._walls, self._paths)
