@@ -387,7 +387,7 @@ def test_a_wrapper_with_the_name_of_a_built_in_method_is_saved_as_itself(path):
     def negated(function):
         return functools.wraps(function)(lambda *arguments: -function(*arguments))
 
-    task, obs = PointMass(), np.ones((1, 4), np.float32)
+    task, obs = PointMass(), np.arange(6.0)[None]
     tfrl.save([negated(task.reward), negated(PointMass.reward)], path)
     bound, unbound = tfrl.load(path)
     assert bound(obs, obs, obs) == unbound(task, obs, obs, obs) == -task.reward(obs, obs, obs) > 0
