@@ -1,13 +1,19 @@
-"""Checks of arguments and data, with messages that name the fault."""
+"""Checks of arguments and data, with messages that name the fault.
+
+NumPy is imported late, because it would take a quarter of the time of `--help`.
+"""
+
+from __future__ import annotations
 
 import math
 import numbers
 from collections.abc import Collection, Iterable
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from tfrl.errors import InputError, brief
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 def integers(minimum: int, **values: Any) -> None:
@@ -52,6 +58,8 @@ def layer_sizes(widths: Any, name: str = "hidden_sizes") -> tuple[int, ...]:
 
 def generator(seed: int | None) -> np.random.Generator:
     """A generator for `seed`; `None` asks the operating system for one."""
+    import numpy as np
+
     if seed is not None:
         integers(0, seed=seed)
     return np.random.default_rng(seed)
@@ -59,6 +67,8 @@ def generator(seed: int | None) -> np.random.Generator:
 
 def batch(name: str, values: Any, row_shape: tuple[int, ...]) -> np.ndarray:
     """Require finite numbers of shape `[N, *row_shape]`, and return them as float32."""
+    import numpy as np
+
     try:
         with np.errstate(over="ignore"):
             array = np.asarray(values, dtype=np.float32)
