@@ -3,8 +3,10 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import tensorflow as tf
 from agent_toys import REPLAY, Spaces, train
 from helpers import fails, same_params
+from test_stored_agents import STORED
 
 import tfrl
 from tfrl import memory
@@ -88,3 +90,28 @@ def test_stores_stop_growing_at_the_limit_and_keep_what_they_hold(monkeypatch):
     frames, space = FrameStore((500, 500), np.uint8, (0, 1)), gym.spaces.Box(0, 255, (40, 500, 500))
     with pytest.raises(ValueError, match="frames"):
         frames.add(space.sample().astype(np.uint8))
+
+
+def test_the_policy_that_a_run_saves_again_and_again_compiles_nothing(pendulum):
+    traces = []
+    policy = tfrl.MPCController(
+        pendulum, lambda obs, action: obs, reward_fn=lambda obs, *_: traces.append(1) or obs[:, 0]
+    )
+    tfrl.MPCAgent(policy).policy_snapshot()
+    assert traces == [1]
+
+
+@pytest.mark.parametrize("run", ["run", "pixel-run", "dqn-run", "goals-run", "aup-run"])
+def test_that_policy_makes_no_variable_of_a_new_name(run):
+    """TensorFlow would keep a kernel for each."""
+    agent, names = tfrl.load(STORED / run / "checkpoint.pkl")["agent"], []
+
+    def note(make, **options):
+        names[-1].add((variable := make(**options)).name)
+        return variable
+
+    with tf.variable_creator_scope(note):
+        for _ in range(2):
+            names.append(set())
+            agent.policy_snapshot()
+    assert names[0] and names[0] == names[1]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrl import checks
-from tfrl.envs import raw
+from tfrl.envs import functions, raw
 from tfrl.envs.spaces import random_actions
 from tfrl.errors import InputError
 from tfrl.models.base import Model, without_training_state
@@ -100,7 +100,8 @@ class MPCAgent(Serializable):
         models = {name: without_training_state(model) for name, model in self._models().items()}
         if (guide := self._controller.guide) is not None:
             models["guide"] = guide.clone(seed=0)  # A changed clone has the weights alone.
-        return self._controller.clone(**models)
+        with functions.trusted():
+            return self._controller.clone(**models)
 
     def get_state(self) -> dict[str, Any]:
         return {

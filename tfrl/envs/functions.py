@@ -1,8 +1,9 @@
 """Users' reward, termination and dynamics functions, on their way into a compiled plan."""
 
 import contextlib
+import contextvars
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -12,6 +13,18 @@ import tensorflow as tf
 from tfrl import device
 from tfrl.errors import InputError, brief
 from tfrl.storage import codec, keras_models
+
+_trusting = contextvars.ContextVar("trusting", default=False)
+
+
+@contextlib.contextmanager
+def trusted() -> Iterator[None]:
+    """Skip `require_compilable` for a copy. TensorFlow never frees a program that it compiles."""
+    token = _trusting.set(True)
+    try:
+        yield
+    finally:
+        _trusting.reset(token)
 
 
 def examples(observation_space: gym.Space, action_space: gym.Space) -> tuple[Any, Any, Any]:
@@ -28,6 +41,8 @@ def require_compilable(
     name: str, function: Callable[..., Any], inputs: Sequence[Any], row_shape: tuple[int, ...]
 ) -> None:
     """Refuse a function that XLA cannot compile, or that does not give one result a row."""
+    if _trusting.get():
+        return
     try:
         shape = tuple(
             device.Compiled(lambda *xs: tf.convert_to_tensor(function(*xs)))(*inputs).shape

@@ -100,7 +100,9 @@ class _Soft(_ActorCritic):
         super().__init__(config, policy, critic)
         self._target_entropy = target_entropy
         if config.tune_temperature:
-            start = keras.Variable([math.log(config.temperature)], dtype="float32")
+            start = keras.Variable(
+                [math.log(config.temperature)], dtype="float32", name="temperature"
+            )
             self.descents["log_temperature"] = Descent(start, config.learning_rate, config, True)
 
     def _temperature(self) -> tf.Tensor:

@@ -28,7 +28,7 @@ class Descent:
             "weight_decay": config.weight_decay or None,
         }
         self.optimizer = _OPTIMIZERS["adam" if plain else config.optimizer](
-            learning_rate=self._rate, **({} if plain else options)
+            learning_rate=self._rate, name="descent", **({} if plain else options)
         )
         self.optimizer.build([weights])
         self.gradient = tf.Variable(tf.zeros(weights.shape), trainable=False)

@@ -110,7 +110,9 @@ class Model(Serializable, abc.ABC):
     @functools.cached_property
     def _optimizer(self) -> Any:
         optimizer = keras.optimizers.Adam(
-            float(self._config.learning_rate), weight_decay=self._config.weight_decay or None
+            float(self._config.learning_rate),
+            weight_decay=self._config.weight_decay or None,
+            name="adam",
         )
         optimizer.build(self._trainable())
         return optimizer

@@ -30,7 +30,7 @@ class Updater:
         variables: Sequence[Any],
         learning_rate: float,
     ) -> None:
-        self._optimizer = keras.optimizers.Adam(float(learning_rate))
+        self._optimizer = keras.optimizers.Adam(float(learning_rate), name="adam")
         self._optimizer.build(variables)
         tensors = [variable.value for variable in variables]
 

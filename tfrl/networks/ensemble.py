@@ -12,7 +12,11 @@ from tfrl.networks.activations import Activation
 
 
 def variable(layer: keras.Layer, name: str, value: Any, trainable: bool = True) -> keras.Variable:
-    """Add a float32 weight with the given value to `layer`."""
+    """Add a float32 weight with the given value to `layer`.
+
+    Layers and optimisers need fixed names: TensorFlow keeps 36 kB for good for each new name of a
+    variable, and a run copies its policy at every save.
+    """
     value = np.asarray(value, np.float32)
     weight = layer.add_weight(
         name=name, shape=value.shape, initializer="zeros", dtype="float32", trainable=trainable
@@ -27,7 +31,7 @@ class EnsembleMLP(keras.Model):
     def __init__(
         self, members: int, sizes: Sequence[int], activation: Activation, rng: np.random.Generator
     ) -> None:
-        super().__init__(dtype="float32")
+        super().__init__(name="ensemble", dtype="float32")
         self.activation, self.width = activation, max(sizes)
         self.kernels, self.biases = [], []
         for index, (fan_in, fan_out) in enumerate(itertools.pairwise(sizes)):
@@ -53,7 +57,7 @@ class BoundedVariance(keras.Layer):
     """Turns a raw log-variance `[..., D]` into a variance between two learned bounds."""
 
     def __init__(self, size: int) -> None:
-        super().__init__(dtype="float32")
+        super().__init__(name="variance", dtype="float32")
         self.high = variable(self, "max_log_variance", np.full(size, 0.5))
         self.low = variable(self, "min_log_variance", np.full(size, -10.0))
         self.built = True

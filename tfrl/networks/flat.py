@@ -53,11 +53,13 @@ class Network:
         self._sizes = [len(value) for value in values]
         self._ends = np.cumsum(self._sizes).tolist()
         self._shapes = [tuple(variable.shape) for variable in self._trained.values()]
-        self.weights = _Weights(np.concatenate(values), dtype="float32")
+        self.weights = _Weights(np.concatenate(values), dtype="float32", name="weights")
         self._mirror = np.empty(self._ends[-1], np.float32)
         self._arrays = self.by_layer(self._mirror)
         self.buffers = {
-            name: keras.Variable(variable.numpy(), dtype=variable.dtype, trainable=False)
+            name: keras.Variable(
+                variable.numpy(), dtype=variable.dtype, trainable=False, name="own"
+            )
             for name, variable in self._kept.items()
         }
 

@@ -11,7 +11,7 @@ class Normalizer(keras.Layer):
     """Standardises the last axis. It is the identity until `adapt` is called."""
 
     def __init__(self, size: int) -> None:
-        super().__init__(dtype="float32")
+        super().__init__(name="normalizer", dtype="float32")
         self.mean = variable(self, "mean", np.zeros(size), trainable=False)
         self.std = variable(self, "std", np.ones(size), trainable=False)
         self.built = True

@@ -22,7 +22,7 @@ class RecurrentNetwork(keras.Model):
     def __init__(
         self, cell_type: str, sizes: Sequence[int], activation: Activation, rng: np.random.Generator
     ) -> None:
-        super().__init__(dtype="float32")
+        super().__init__(name="recurrent", dtype="float32")
         memory.require_network([sizes[0], *np.repeat(sizes[1:-1], 2), sizes[-1]])
 
         def seed() -> int:
@@ -35,12 +35,16 @@ class RecurrentNetwork(keras.Model):
                 kernel_initializer=keras.initializers.GlorotUniform(seed()),
                 recurrent_initializer=keras.initializers.Orthogonal(seed=seed()),
                 seed=seed(),
+                name=f"cell_{index}",
                 dtype="float32",
             )
-            for units in sizes[1:-1]
+            for index, units in enumerate(sizes[1:-1])
         ]
         self.head = keras.layers.Dense(
-            sizes[-1], kernel_initializer=keras.initializers.GlorotUniform(seed()), dtype="float32"
+            sizes[-1],
+            kernel_initializer=keras.initializers.GlorotUniform(seed()),
+            name="head",
+            dtype="float32",
         )
         for layer, size in zip([*self.cells, self.head], sizes[:-1], strict=True):
             layer.build((None, size))
