@@ -1,8 +1,11 @@
 """Paths to and from Minari's data sets on the local disk."""
 
+import contextlib
+import os
 import shutil
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -14,6 +17,8 @@ from tfrl.errors import InputError, brief, missing_extra
 from tfrl.types import Episode
 
 _KEYS = ("observations", "actions", "rewards", "next_observations", "terminated", "truncated")
+
+_ROOT = "MINARI_DATASETS_PATH"
 
 
 def load_minari(dataset: Any) -> list[Episode]:
@@ -66,7 +71,7 @@ def save_minari(paths: Sequence[Episode], dataset_id: str, env: gym.Env) -> None
         raise InputError(f"{folder} exists already: choose another name or version")
     buffers = [EpisodeBuffer(**_columns(path, index, env)) for index, path in enumerate(paths)]
     try:
-        with warnings.catch_warnings():
+        with _absolute_root(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*is (set to )?None")  # Authors and the like.
             minari.create_dataset_from_buffers(
                 dataset_id,
@@ -79,6 +84,18 @@ def save_minari(paths: Sequence[Episode], dataset_id: str, env: gym.Env) -> None
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)  # A part would pass for the whole.
         raise
+
+
+@contextlib.contextmanager
+def _absolute_root() -> Iterator[None]:
+    """Minari fails to write below a relative folder."""
+    if given := os.environ.get(_ROOT):
+        os.environ[_ROOT] = str(Path(given).absolute())
+    try:
+        yield
+    finally:
+        if given:
+            os.environ[_ROOT] = given
 
 
 def _minari() -> Any:
