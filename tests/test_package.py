@@ -71,7 +71,11 @@ def test_the_commands_in_the_docs_parse(monkeypatch):
     for *names, flags in commands:
         name = "".join(names)
         monkeypatch.setattr(f"tfrl.experiments.{name}.main", parsed.append)
-        main(["train", name, *shlex.split(flags, comments=True)])
+        try:
+            main(["train", name, *shlex.split(flags, comments=True)])
+        except SystemExit as stop:
+            assert "--help" in flags and not stop.code, flags
+            parsed.append("help")
     assert len(parsed) == len(commands) > 20
 
 
