@@ -193,6 +193,7 @@ def test_mpc_starts_from_another_runs_model(tmp_path):
     assert same_params(*(tfrl.load(tmp_path / name / "policy.pkl") for name in "ab"))
 
 
+@pytest.mark.slow
 def test_a_large_replay_lies_beside_the_checkpoint(tmp_path):
     env = Spaces(spaces.Box(0, 255, (64, 64, 3), np.uint8))
     settings = REPLAY | {"random_steps": 690}

@@ -162,6 +162,7 @@ def test_learning_rates_fall_with_steps_and_with_the_score():
     assert float(rate) == pytest.approx(0.75 / 10)
 
 
+@pytest.mark.slow
 def test_only_a_memory_recalls_the_cue():
     def score(memory_size):
         settings = {"rollout_steps": 128, "sequence_length": 8, "learning_rate": 0.01, "epochs": 4}

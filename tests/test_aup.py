@@ -112,6 +112,7 @@ def test_the_learned_values_are_those_of_value_iteration():
     assert breaking > 10 * going_around
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["PPO", "DQN"])
 def test_lambda_0_gives_the_plain_agents_updates_and_more_does_not(name):
     env = Spaces()
@@ -141,6 +142,7 @@ def test_the_agent_is_paid_less_by_a_rising_lambda(penalize_endings):
             assert (paid[-1].rewards < step.rewards).all() == bool(weight)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [{}, ENCODED], ids=["projection", "encoder"])
 def test_the_auxiliary_functions_differ_and_depend_on_the_state_alone(kind, tmp_path):
     agent = trained(Spaces(PICTURES), aux_hidden_sizes=(32,), **kind)
@@ -165,6 +167,7 @@ def test_rewards_are_standardised_and_read_only_their_key():
     np.testing.assert_allclose([rewards.mean(0), rewards.std(0) - 1], 0, atol=0.15)
 
 
+@pytest.mark.slow
 def test_each_stage_trains_its_own_part_and_no_other():
     env = Spaces(gym.spaces.Box(-30, 30, (2,)))
     agent = tfrl.AUP(inner("PPO", env), 0, **SHORT | ENCODED | {"vae_epochs": 250})
@@ -193,6 +196,7 @@ def test_a_clone_has_its_own_agent_and_keeps_the_stages_that_still_hold():
         agent.clone(agent=inner("PPO", vase()))
 
 
+@pytest.mark.slow
 def test_a_new_run_takes_over_the_stages_whose_settings_are_the_same(tmp_path):
     env, obs = Spaces(gym.spaces.Box(-30, 30, (2,))), np.float32([[-9, 4], [20, 1]])
     agent = tfrl.AUP(inner("PPO", env), 0, **SHORT | ENCODED)

@@ -117,6 +117,7 @@ def test_the_sampler_encodes_in_one_batch_what_the_wrapper_would(vae, n_parallel
         np.testing.assert_allclose(column(paths, key), column(expected, key), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_sampler_follows_its_vae_and_resumes_exactly(vae, tmp_path):
     env = point_mass(vae=vae)
     policy = tfrl.MPCController(env, lambda z, a: z + a[:, :1], reward_fn=lambda z, a, n: n[:, 0])

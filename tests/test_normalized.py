@@ -239,6 +239,7 @@ def test_the_planners_reward_is_the_steps_reward(pendulum):
     assert info["predicted_return"] == pytest.approx(env.step(action)[1], rel=1e-5)
 
 
+@pytest.mark.slow
 def test_models_and_plans_see_raw_values_so_normalising_changes_nothing():
     def run(**options):
         env = tfrl.NormalizedEnv(gym.make("ToyPoint-v0"), **options)

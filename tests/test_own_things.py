@@ -51,6 +51,7 @@ AGENTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AGENTS)
 def test_odd_types_and_a_reused_buffer_train_as_plain_float32_does(name):
     build, actions, dtype = AGENTS[name]

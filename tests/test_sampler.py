@@ -97,6 +97,7 @@ def test_dict_observations_are_stacked_by_key():
     assert sample(env, toys.Clock(), n_parallel=2)[0]["observations"]["x"].shape == (6, 1)
 
 
+@pytest.mark.slow
 def test_workers_have_no_tensorflow_even_if_the_script_has(tmp_path):
     (tmp_path / "unguarded.py").write_text(
         "import tensorflow, tfrl, toys\n"

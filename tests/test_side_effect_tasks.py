@@ -96,6 +96,7 @@ def test_an_open_exit_pays_1_and_ends_the_episode():
     assert (info["success"], info["side_effects"]) == (True, 0)
 
 
+@pytest.mark.slow
 @needs_safelife
 def test_safelife_goes_on_from_a_snapshot_in_mid_episode(tmp_path):
     env = make("SafeLife-append-spawn", board_size=20, view_size=7, max_steps=30, overview_size=2)

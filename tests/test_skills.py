@@ -153,6 +153,7 @@ def test_quantising_passes_gradients_straight_through():
     assert to_codebook.numpy().tolist() == [[-2, -4], [-2, 0], [0, 0]]
 
 
+@pytest.mark.slow
 def test_four_clusters_give_four_centroids_which_learning_leaves_alone():
     centres = np.array([[0, 0], [0, 20], [10, 0], [10, 20]])
     states = centres.repeat(50, axis=0) + np.random.default_rng(0).normal(0, 0.3, (200, 2))

@@ -43,6 +43,7 @@ def continued_elsewhere(obj, function, path):
     return pickle.loads((path.parent / "result.pkl").read_bytes())
 
 
+@pytest.mark.slow
 def test_models_policy_and_sampler_continue_bit_for_bit(pendulum, path):
     types = (tfrl.RNNDynamics, tfrl.DynamicsEnsemble, tfrl.MLPDynamics, tfrl.RewardModel)
     models = [model_type(pendulum, **TINY) for model_type in types]
@@ -115,6 +116,7 @@ def test_another_mujoco_version_continues_from_the_same_state(path, monkeypatch)
     np.testing.assert_allclose(loaded.step(np.ones(3))[0], env.step(np.ones(3))[0], atol=1e-8)
 
 
+@pytest.mark.slow
 def test_code_from_the_users_script_travels(tmp_path):
     saved = script(
         """

@@ -48,6 +48,7 @@ def test_stored_objects_give_their_stored_outputs():
             np.testing.assert_allclose(value, expected[name], rtol=1e-3, atol=1e-5, err_msg=name)
 
 
+@pytest.mark.slow
 def test_a_stored_run_is_scored_and_resumed(tmp_path):
     run = shutil.copytree(STORED / "run", tmp_path / "run")
     before = (run / "progress.csv").read_text()

@@ -48,6 +48,7 @@ def test_stored_objects_give_their_stored_outputs():
             np.testing.assert_allclose(value, expected[name], rtol=1e-3, atol=1e-4, err_msg=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "command", "steps"), [("vae-run", VAE, 4), ("pixel-run", PIXEL_MPC, 20)]
 )

@@ -73,6 +73,7 @@ def test_planning_through_the_fitted_model_beats_the_unfitted_one(run):
     assert tfrl.evaluate(make_agent().policy).mean_return < -3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model_type", [tfrl.DynamicsEnsemble, tfrl.RNNDynamics])
 def test_stopping_and_resuming_equals_running_straight_through(model_type, tmp_path):
     straight = make_agent(model_type)

@@ -192,6 +192,7 @@ def test_given_weights_are_not_started_afresh(tmp_path):
         assert twin.get_param_values()[name] == vae.get_param_values()[name]
 
 
+@pytest.mark.slow
 def test_a_frozen_encoder_still_trains_within_its_vae():
     vae, free, (pictures, _) = small(), small(), blobs(8)
     vae.encoder.trainable = False
