@@ -63,6 +63,7 @@ def course(sampler, mishaps=()):
 
 
 def two_nodes():
+    import ray
     from ray.cluster_utils import Cluster
 
     with cluster.confined():
@@ -87,6 +88,8 @@ def two_nodes():
         assert not Path("trap").exists()
     # More, if a replacement goes to the lost node before Ray knows of the loss.
     assert sum("takes its place" in str(entry.message) for entry in log) >= 2
+    ray.shutdown()  # At exit the nodes would stop first, and Ray then ends its driver with 1.
+    nodes.shutdown()
 
 
 def local():
