@@ -1,5 +1,6 @@
 """Stepping copies of an environment in Ray actors, which are replaced when they die."""
 
+import itertools
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from tfrl.storage import codec
 _ORDERS_PER_SAVE = 500  # The most that a replacement has to repeat.
 _ATTEMPTS = 3
 _SAVE = ("each", codec.dumps(("save",)))
+_turns = itertools.count()
 
 
 class RayPool(Pool):
@@ -69,13 +71,15 @@ class _Worker:
         return reply
 
     def _reply(self) -> bytes:
+        errors = self._ray.exceptions
+        losses = errors.RayActorError, errors.ActorUnschedulableError, errors.ObjectLostError
         for attempt in range(_ATTEMPTS):
             try:
                 if attempt:
                     self._replace()
                 return self._ray.get(self._pending)
-            except (self._ray.exceptions.RayActorError, self._ray.exceptions.ObjectLostError) as e:
-                cause = e
+            except losses as error:
+                cause = error
         raise RuntimeError(
             f"a sampler's Ray worker died {_ATTEMPTS} times in a row: check that every node has "
             "tfrl and the environment, and run without ray_address to see whether that crashes"
@@ -104,8 +108,19 @@ class _Worker:
             self._history = [start_order([slot._replace(saved=data) for slot, data in pairs])]
 
     def _new_actor(self) -> Any:
-        remote = self._ray.remote(num_cpus=0, scheduling_strategy="SPREAD")(_RemoteServer)
-        return remote.remote(self._surroundings)
+        remote = self._ray.remote(num_cpus=0, scheduling_strategy=_next_node(self._ray))
+        return remote(_RemoteServer).remote(self._surroundings)
+
+
+def _next_node(ray: Any) -> Any:
+    """The nodes that have CPUs take turns.
+
+    Ray places an actor that reserves nothing at random, under any strategy but this hard one.
+    """
+    alive = [node for node in ray.nodes() if node["Alive"]]
+    nodes = [node for node in alive if node["Resources"].get("CPU")] or alive
+    chosen = sorted(node["NodeID"] for node in nodes)[next(_turns) % len(nodes)]
+    return ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(chosen, soft=False)
 
 
 def _seen(reply: bytes) -> list[Any]:
