@@ -115,3 +115,41 @@ def test_that_policy_makes_no_variable_of_a_new_name(run):
             names.append(set())
             agent.policy_snapshot()
     assert names[0] and names[0] == names[1]
+
+
+@pytest.fixture
+def map_limit(monkeypatch, tmp_path):
+    """A file that stands for Linux's limit, in a process that uses 5,000 memory maps."""
+    (tmp_path / "maps").write_text("a map\n" * 5000)
+    monkeypatch.setattr(memory, "_MAPS", tmp_path / "maps")
+    monkeypatch.setattr(memory, "_MAPS_LIMIT", tmp_path / "limit")
+    return tmp_path / "limit"
+
+
+def test_without_memory_maps_to_spare_only_new_programs_are_refused(map_limit, pendulum, tmp_path):
+    policy = tfrl.MPCController(pendulum, lambda obs, action: obs, n_candidates=2)
+    action = policy.get_actions(np.zeros((1, 3)))[0]  # The system names no limit so far.
+    map_limit.write_text("5999\n")
+    refusal = "^no room for another compiled program.*new process.*5,000 of 5,999"
+    with pytest.raises(ValueError, match=refusal):
+        policy.get_actions(np.zeros((2, 3)))
+    with pytest.raises(ValueError, match=refusal):
+        tfrl.MPCController(pendulum, lambda obs, action: obs)
+    assert policy.get_actions(np.zeros((1, 3)))[0].shape == action.shape
+    tfrl.save(policy, tmp_path / "policy.pkl")
+    loaded = tfrl.load(tmp_path / "policy.pkl")
+    map_limit.write_text("6000\n")
+    np.testing.assert_array_equal(*(x.get_actions(np.zeros((2, 3)))[0] for x in (policy, loaded)))
+
+
+def test_a_run_that_is_refused_a_program_goes_on_when_there_is_room(map_limit, pendulum, tmp_path):
+    def run(name):
+        agent = tfrl.SAC(pendulum, hidden_sizes=(8,), batch_size=8, random_steps=10, seed=0)
+        tfrl.train(agent, pendulum, 20, run_dir=tmp_path / name, seed=0, progress=False)
+        return agent
+
+    map_limit.write_text("5000\n")
+    with pytest.raises(ValueError, match="no room for another compiled program"):
+        run("refused")
+    map_limit.write_text("65530\n")
+    assert same_params(run("refused"), run("straight"))

@@ -8,6 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfrl import memory
+
 
 def allow_memory_growth() -> None:
     """Have GPUs take memory as needed, so that several runs can share a card."""
@@ -35,6 +37,7 @@ class Compiled:
         tensors = [x if isinstance(x, tf.Tensor) else tf.constant(x) for x in arguments]
         key = tuple((tuple(tensor.shape), tensor.dtype) for tensor in tensors)
         if key not in self._calls:
+            memory.require_program()
             trace = self.traces[key] = self.function.get_concrete_function(*tensors)
             self._calls[key] = _direct(trace)
         return self._calls[key](tensors)

@@ -18,6 +18,8 @@ from tfrl.errors import InputError
 FLOAT = 4  # Bytes.
 _COPIES = 4  # Of a weight in training: itself, its gradient and Adam's two moments.
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MAPS, _MAPS_LIMIT = Path("/proc/self/maps"), Path("/proc/sys/vm/max_map_count")
+_SPARE_MAPS = 1000  # One compiled program of a default network takes up to about 350.
 _VARIABLE = "TFRL_MEMORY_GB"
 _checking = contextvars.ContextVar("checking", default=True)
 
@@ -67,3 +69,16 @@ def require_network(widths: Sequence[int], copies: int = 1, settings: str = "hid
 def require_batch(rows: int, floats: int, settings: str = "batch_size") -> None:
     """The same for a batch in which each row takes `floats` numbers."""
     require(f"batches of {rows:,} rows", FLOAT * int(rows) * int(floats), settings)
+
+
+def require_program() -> None:
+    """Refuse to compile when Linux has few memory maps left to give: XLA would end the process."""
+    try:
+        used, allowed = _MAPS.read_bytes().count(b"\n"), int(_MAPS_LIMIT.read_text())
+    except (ValueError, OSError):
+        return
+    if used + _SPARE_MAPS > allowed and _checking.get():
+        raise InputError(
+            "no room for another compiled program, as TensorFlow never frees them: start a new "
+            f"process, or raise vm.max_map_count ({used:,} of {allowed:,} memory maps are in use)"
+        )

@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
-from tfrl import device
+from tfrl import device, memory
 from tfrl.errors import InputError, brief
 from tfrl.storage import codec, keras_models
 
@@ -43,6 +43,7 @@ def require_compilable(
     """Refuse a function that XLA cannot compile, or that does not give one result a row."""
     if _trusting.get():
         return
+    memory.require_program()  # Before the `try`, which would blame the function.
     try:
         shape = tuple(
             device.Compiled(lambda *xs: tf.convert_to_tensor(function(*xs)))(*inputs).shape
