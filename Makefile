@@ -14,8 +14,10 @@ demo: $(VENV)/.installed-video
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
+# TensorFlow keeps each compiled program until its process ends, so each half gets new workers.
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2 -m slow
+	$(BIN)/pytest -n 2 -m slow tests/test_[a-e]*.py
+	$(BIN)/pytest -n 2 -m slow --ignore-glob "tests/test_[a-e]*.py"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
