@@ -1,4 +1,4 @@
-"""The CEM plan of each workload as one jitted JAX function, with tfrl's savings."""
+"""The CEM plan of each workload as one jitted JAX function, with shared noise, as in tfrl."""
 
 import itertools
 from collections.abc import Callable

@@ -18,7 +18,7 @@ def matmul_peak() -> float:
     import tensorflow as tf
 
     rates = []
-    for size in (1024, 2048):
+    for size in (512, 1024, 2048):
         matrix = np.ones((size, size), np.float32)
         xla = tf.function(tf.matmul, jit_compile=True)
         for multiply, x in ((np.matmul, matrix), (xla, tf.constant(matrix))):

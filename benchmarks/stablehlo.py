@@ -3,6 +3,8 @@
 `NAME.mlir` holds the program. `NAME.npz` holds its inputs in order, and the action that it gave.
 """
 
+import dataclasses
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,10 @@ import numpy as np
 
 
 def export(policy: Any, obs: np.ndarray, path: Path) -> None:
-    """Write the program that `policy.get_actions(obs)` runs."""
+    """Write the program that `policy.get_actions(obs)` runs on a GPU. Give a new controller."""
     import tensorflow as tf
 
+    policy._world = dataclasses.replace(policy._world, block_floats=math.inf)
     state = policy.initial_state(len(obs))
     arguments = [tf.constant(x) for x in (obs, [1, 2], *state.values())]
     action = policy._program(*arguments)[0].numpy()

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfrl.device import Compiled
 from tfrl.losses.supervised import cross_entropy, gaussian_nll, squared_error
-from tfrl.networks.activations import swish
+from tfrl.networks.activations import fused_swish, swish
 from tfrl.networks.ensemble import BoundedVariance, EnsembleMLP
 from tfrl.networks.normalizer import Normalizer
 from tfrl.replay.ring import Ring
@@ -31,9 +31,39 @@ def test_losses_do_not_broadcast():
         squared_error(tf.ones([4, 1]), tf.ones([4]))
 
 
-def test_swish_is_x_times_sigmoid():
-    x = np.linspace(-20, 20, 401, dtype=np.float32)
-    np.testing.assert_allclose(Compiled(swish)(x), x / (1 + np.exp(-x)), atol=5e-6)
+@pytest.mark.parametrize("form", [swish, fused_swish])
+def test_swish_is_x_times_sigmoid(form):
+    x = np.linspace(-40, 40, 400_001, dtype=np.float32)
+    error = Compiled(form)(x).numpy() - x / (1 + np.exp(-x.astype(float)))
+    assert (np.abs(error) <= 4e-7 * np.abs(x)).all()
+
+    extremes = np.float32([-1e30, 1e30, np.inf, np.nan])
+    np.testing.assert_array_equal(Compiled(form)(extremes), [0, *extremes[1:]])
+
+
+@pytest.mark.parametrize("sizes", [(1, 20, 3), (8, 4, 4, 2), (9, 20, 3), (3, 2)])
+@pytest.mark.parametrize("activation", [swish, tf.nn.relu])
+def test_a_network_gives_the_same_in_a_plan(sizes, activation):
+    rng = np.random.default_rng(0)
+    network = EnsembleMLP(3, sizes, activation, rng)
+    for bias in network.biases:
+        bias.assign(rng.normal(size=bias.shape))
+    x = rng.normal(0, 3, (3, 7, sizes[0])).astype(np.float32)
+
+    planned = Compiled(lambda x: network(x, precision="float32"))(x)
+
+    np.testing.assert_allclose(planned, network(x), atol=3e-6)
+
+
+def test_a_direct_launch_follows_shapes_and_variables():
+    gain = tf.Variable(2.0)
+    program = Compiled(lambda x, n: (gain * x, n + 1))
+    for rows, factor in [(1, 2), (1, 3), (4, 3), (1, 5), (4, 7)]:
+        gain.assign(factor)
+        scaled, count = program.to_arrays(np.ones(rows, np.float32), np.int32([2**30]))
+        assert (scaled.tolist(), count.tolist()) == ([factor] * rows, [2**30 + 1])
+    assert program.to_arrays([1.0], tf.constant([0]))[0] == 7
+    assert len(program.traces) == 2 and all(program._launches.values())
 
 
 def test_variance_equals_the_two_softplus_bounds():

@@ -1,5 +1,7 @@
 """iCEM, MPPI, guides and reduced precision."""
 
+import dataclasses
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from test_planning import BOUNDS, SEED, START
 from toys import Point
 
 import tfrl
+from tfrl.device import Compiled
 from tfrl.losses.supervised import weighted_nll
 from tfrl.planning import noise
 
@@ -202,6 +205,30 @@ def test_bfloat16_changes_a_predicted_return_by_rounding_only(kind):
     )
     a, b = (policy.get_action([0.7])[1]["predicted_return"] for policy in (exact, rounded))
     assert a != b and a == pytest.approx(b, rel=0.01)
+
+
+@pytest.mark.parametrize("kind", [tfrl.RNNDynamics, tfrl.DynamicsEnsemble])
+def test_scoring_in_blocks_changes_no_score(kind):
+    world = controller(dynamics=kind(Point(), hidden_sizes=(8,), seed=0))._world
+    rng = np.random.default_rng(0)
+    shapes = [(2, 11, 3, 1), (2, 1), (world.members, 2, world.hidden_size)]
+    inputs = [rng.normal(size=shape).astype(np.float32) for shape in shapes]
+
+    def scores(blocks):
+        seen = []
+
+        def reward(obs, action, next_obs):
+            seen.append(obs.shape[0])
+            return next_obs[:, 0]
+
+        floats = world.members * 2 * 2 * 11 / blocks
+        own = dataclasses.replace(world, reward=reward, width=1, block_floats=floats)
+        program = Compiled(lambda plans, *xs: own.objective(*xs, 2, 0.9, [1, 2])(plans))
+        return program(*inputs), seen[0] // (world.members * 2 * 2)
+
+    (whole, *others), sizes = zip(*map(scores, (1, 2.5, 50)), strict=True)
+    assert sizes == (11, 4, 1)
+    np.testing.assert_allclose(others, [whole, whole], atol=1e-5)
 
 
 def test_bfloat16_is_refused_where_it_would_do_nothing():

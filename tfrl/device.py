@@ -3,12 +3,15 @@
 import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfrl import memory
+
+Launch = Callable[[Sequence[np.ndarray]], Sequence[tf.Tensor]]
 
 
 def allow_memory_growth() -> None:
@@ -32,15 +35,30 @@ class Compiled:
         self.function = tf.function(function, jit_compile=jit_compile, autograph=False)
         self.traces: dict[tuple[Any, ...], Any] = {}
         self._calls: dict[tuple[Any, ...], Any] = {}
+        self._launches: dict[tuple[Any, ...], Launch | None] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         tensors = [x if isinstance(x, tf.Tensor) else tf.constant(x) for x in arguments]
-        key = tuple((tuple(tensor.shape), tensor.dtype) for tensor in tensors)
+        key = _key(tensors)
         if key not in self._calls:
             memory.require_program()
             trace = self.traces[key] = self.function.get_concrete_function(*tensors)
             self._calls[key] = _direct(trace)
         return self._calls[key](tensors)
+
+    def to_arrays(self, *arguments: Any) -> list[np.ndarray]:
+        """For a function that gives a sequence of tensors. It is quickest when given arrays."""
+        key = _key(arguments) if all(type(x) is np.ndarray for x in arguments) else ()
+        if launch := self._launches.get(key):
+            return [result.numpy() for result in launch(arguments)]
+        results = self(*arguments)
+        if key and key not in self._launches:
+            self._launches[key] = launcher(self.traces[_key(map(tf.constant, arguments))])
+        return [result.numpy() for result in results]
+
+
+def _key(arguments: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple((tuple(x.shape), x.dtype) for x in arguments)
 
 
 def _direct(trace: Any) -> Callable[[list[tf.Tensor]], Any]:
@@ -48,6 +66,29 @@ def _direct(trace: Any) -> Callable[[list[tf.Tensor]], Any]:
     if not hasattr(trace, "_call_flat"):
         return lambda tensors: trace(*tensors)
     return functools.partial(trace._call_flat, captured_inputs=trace.captured_inputs)
+
+
+def launcher(trace: Any) -> Launch | None:
+    """Launch a trace that has run before through TensorFlow's internals, if they are as known.
+
+    The layers above them serve gradient tapes and graphs, and take longer than a small update.
+    """
+    try:
+        from tensorflow.python.eager import context, execute
+        from tensorflow.python.framework.ops import EagerTensor
+
+        runtime, launch = context.context(), execute.quick_execute
+        name, count = trace._inference_function.name.decode(), len(trace.outputs)
+        options = sum(runtime.function_call_options.as_attrs().items(), ())
+    except (ImportError, AttributeError):
+        return None
+    captured = list(trace.captured_inputs)
+
+    def run(arrays: Sequence[np.ndarray], _kept_alive: Any = trace) -> Sequence[tf.Tensor]:
+        tensors = [EagerTensor(array, None) for array in arrays]
+        return launch(name, count, tensors + captured, options, runtime)
+
+    return run
 
 
 def threads() -> int:

@@ -41,14 +41,17 @@ class Dynamics(Model):
         return self._fit((obs, actions, next_obs), epochs)
 
     @abc.abstractmethod
-    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, rounded: bool) -> Prediction:
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, precision: str | None) -> Prediction:
         """The standardised change, given standardised inputs `[E, B, I]`."""
 
     def _step(
-        self, obs: tf.Tensor, actions: tf.Tensor, hidden: tf.Tensor, rounded: bool = False
+        self, obs: tf.Tensor, actions: tf.Tensor, hidden: tf.Tensor, precision: str | None = None
     ) -> Prediction:
-        """One step from `[E, B, ...]`, with actions as `ActionCoder` encodes them."""
-        change = self._change(self._inputs(tf.concat([obs, actions], axis=-1)), hidden, rounded)
+        """One step from `[E, B, ...]`, with actions as `ActionCoder` encodes them.
+
+        Only plans give a `precision`: see `EnsembleMLP.call`.
+        """
+        change = self._change(self._inputs(tf.concat([obs, actions], axis=-1)), hidden, precision)
         std = None if change.std is None else change.std * self._targets.std
         return Prediction(obs + self._targets.invert(change.mean), std, change.hidden)
 

@@ -77,12 +77,14 @@ class DynamicsEnsemble(Dynamics):
             tfp.distributions.Independent(members, 1),
         )
 
-    def _moments(self, inputs: tf.Tensor, rounded: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
-        mean, raw = tf.split(self._network(inputs, rounded=rounded), 2, axis=-1)
+    def _moments(
+        self, inputs: tf.Tensor, precision: str | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        mean, raw = tf.split(self._network(inputs, precision=precision), 2, axis=-1)
         return mean, self._variance(raw)
 
-    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, rounded: bool) -> Prediction:
-        mean, variance = self._moments(inputs, rounded)
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, precision: str | None) -> Prediction:
+        mean, variance = self._moments(inputs, precision)
         return Prediction(mean, tf.sqrt(variance), hidden)
 
     def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

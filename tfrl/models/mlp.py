@@ -65,8 +65,10 @@ class MLPDynamics(Dynamics):
             return tf.cast(self._network(inputs[0], training=training), tf.float32)[None]
         return self._network(inputs)
 
-    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, rounded: bool) -> Prediction:
-        change = self._network(inputs, rounded=True) if rounded else self._forward(inputs)
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, precision: str | None) -> Prediction:
+        change = (
+            self._forward(inputs) if self._is_users else self._network(inputs, precision=precision)
+        )
         return Prediction(change, None, hidden)
 
     def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

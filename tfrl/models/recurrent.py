@@ -64,7 +64,7 @@ class RNNDynamics(Dynamics):
         prediction = self._predict(obs, actions, hidden)
         return prediction.mean[0].numpy(), prediction.hidden[0].numpy()
 
-    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, rounded: bool) -> Prediction:
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, precision: str | None) -> Prediction:
         change, state = self._network(inputs[0], hidden[0])
         return Prediction(change[None], None, state[None])
 

@@ -39,17 +39,17 @@ class RowTrainer:
     ) -> None:
         self._members, self._batch_size = members, batch_size
 
-        def run(inputs: tf.Tensor, targets: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        def run(inputs: tf.Tensor, targets: tf.Tensor, count: tf.Tensor) -> list[tf.Tensor]:
             def update(i: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
                 with tf.GradientTape() as tape:
                     value = loss(inputs[i], targets[i])
                 optimizer.apply(tape.gradient(value, variables), variables)
                 return i + 1, total + value
 
-            return tf.while_loop(lambda i, _: i < count, update, (0, 0.0))[1]
+            return [tf.while_loop(lambda i, _: i < count, update, (0, 0.0))[1]]
 
-        def score(*columns: tf.Tensor) -> tf.Tensor:
-            return error(*(tf.broadcast_to(c, [members, *c.shape]) for c in columns))
+        def score(*columns: tf.Tensor) -> list[tf.Tensor]:
+            return [error(*(tf.broadcast_to(c, [members, *c.shape]) for c in columns))]
 
         self._run, self._score = device.Compiled(run), device.Compiled(score)
 
@@ -67,7 +67,8 @@ class RowTrainer:
             for start in range(0, updates, _BATCHES_PER_CALL):
                 index = batches.take(range(start, start + _BATCHES_PER_CALL), axis=0, mode="clip")
                 count = np.array(min(updates - start, _BATCHES_PER_CALL), np.int32)
-                total += float(self._run(rows["inputs"][index], rows["targets"][index], count))
+                columns = rows["inputs"][index], rows["targets"][index]
+                total += float(self._run.to_arrays(*columns, count)[0])
             return total / updates
 
         return epoch
@@ -77,7 +78,7 @@ class RowTrainer:
         parts = []
         for start in range(0, size, _ROWS_PER_SCORING):
             index = np.arange(start, start + _ROWS_PER_SCORING) % size
-            parts.append(self._score(rows["inputs"][index], rows["targets"][index]))
+            parts += self._score.to_arrays(rows["inputs"][index], rows["targets"][index])
         return np.concatenate(parts, axis=1)[:, :size].mean(axis=1)
 
 

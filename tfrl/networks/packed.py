@@ -12,7 +12,6 @@ import tensorflow as tf
 from tfrl import device
 
 _BYTES = "B"
-_Program = Callable[[Sequence[np.ndarray]], Sequence[tf.Tensor]]
 
 
 class Packed:
@@ -24,7 +23,7 @@ class Packed:
 
     def __init__(self, function: Callable[..., Sequence[tf.Tensor]]) -> None:
         self._function, self._uses_xla = function, True
-        self._programs: dict[tuple[Any, ...], _Program] = {}
+        self._programs: dict[tuple[Any, ...], device.Launch] = {}
 
     def __call__(self, *arrays: Any) -> list[np.ndarray]:
         layout = tuple([(array.shape, array.dtype.char) for array in arrays])
@@ -57,7 +56,7 @@ class Packed:
             self._uses_xla = False
             return self._first(layout, packed)
         (trace,) = compiled.traces.values()
-        self._programs[layout] = _launcher(trace) or (lambda arrays: compiled(*arrays))
+        self._programs[layout] = device.launcher(trace) or (lambda arrays: compiled(*arrays))
         return outputs
 
     def _unpacked(self, layout: Any, vector: tf.Tensor, *others: tf.Tensor) -> list[tf.Tensor]:
@@ -69,26 +68,3 @@ class Packed:
             piece = tf.reshape(vector[start : (start := start + math.prod(shape))], shape)
             arguments.append(tf.cast(piece, tf.int32) if np.dtype(kind).kind == "i" else piece)
         return list(self._function(*arguments))
-
-
-def _launcher(trace: Any) -> _Program | None:
-    """Launch a trace that has run before through TensorFlow's internals, if they are as known.
-
-    The layers above them serve gradient tapes and graphs, and take longer than a small update.
-    """
-    try:
-        from tensorflow.python.eager import context, execute
-        from tensorflow.python.framework.ops import EagerTensor
-
-        runtime, launch = context.context(), execute.quick_execute
-        name, count = trace._inference_function.name.decode(), len(trace.outputs)
-        options = sum(runtime.function_call_options.as_attrs().items(), ())
-    except (ImportError, AttributeError):
-        return None
-    captured = list(trace.captured_inputs)
-
-    def run(arrays: Sequence[np.ndarray], _kept_alive: Any = trace) -> Sequence[tf.Tensor]:
-        tensors = [EagerTensor(array, None) for array in arrays]
-        return launch(name, count, tensors + captured, options, runtime)
-
-    return run

@@ -196,8 +196,8 @@ class MPCController(Policy):
         checks.same_length(obs=obs, state=state["plan"])
         seed = self.rng.integers(2**31, size=2, dtype=np.int32)
         names = ["plan", "hidden", *["elites"] * isinstance(self._planner, ICEM)]
-        results = self._program(obs, seed, *(state[name] for name in names))
-        action, score, *following = (result.numpy() for result in results)
+        carried = (state[name] for name in names)
+        action, score, *following = self._program.to_arrays(obs, seed, *carried)
         if np.isneginf(score).any():
             warnings.warn(
                 "every plan led to NaN or infinity, so the action is arbitrary: check the "

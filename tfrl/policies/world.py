@@ -5,9 +5,11 @@ Here actions are the vectors of `ActionCoder`. Users' functions get them as the 
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfrl import memory
@@ -22,6 +24,8 @@ from tfrl.planning.base import Objective
 from tfrl.storage import keras_models
 from tfrl.types import TransitionFn
 
+_CACHED_FLOATS = 800_000  # A CPU slows by about a tenth once a layer's outputs are many more.
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class World:
@@ -34,6 +38,7 @@ class World:
     termination: TransitionFn | None  # The probability of ending, on [B, ...].
     value: Callable[[tf.Tensor], tf.Tensor] | None = None  # Of the last observations, [B, D].
     width: int = 0  # Of the widest layer, if that is known.
+    block_floats: float = math.inf  # Plans are scored in blocks whose widest layer has about these.
 
     def require_room(self, shape: Sequence[int], particles: int, obs_size: int) -> None:
         """Refuse to roll out plans of the `shape` `[M, N, H, A]` if they do not fit in memory."""
@@ -58,7 +63,6 @@ class World:
 
         def score(plans: tf.Tensor) -> tf.Tensor:
             _, count, horizon, _ = plans.shape
-            self.require_room(plans.shape, particles, size)
             grid = [self.members, particles, envs, count]
             rows = particles * envs * count
             by_time = tf.transpose(plans, [2, 0, 1, 3])
@@ -96,7 +100,24 @@ class World:
             mean = tf.reduce_mean(tf.reshape(total, [-1, envs, count]), axis=0)
             return tf.where(tf.math.is_finite(mean), mean, -float("inf"))
 
-        return score
+        def score_all(plans: tf.Tensor) -> tf.Tensor:
+            self.require_room(plans.shape, particles, size)
+            floats = self.members * particles * envs * plans.shape[1] * self.width
+            return _in_blocks(score, plans, math.ceil(floats / self.block_floats))
+
+        return score_all
+
+
+def _in_blocks(score: Objective, plans: tf.Tensor, blocks: int) -> tf.Tensor:
+    """`score(plans)`, from up to that many equal shares of the candidates in turn."""
+    envs, count = plans.shape[:2]
+    if min(blocks, count) <= 1:
+        return score(plans)
+    each = math.ceil(count / blocks)
+    places = np.arange(math.ceil(count / each) * each).reshape(-1, each).clip(max=count - 1)
+    shares = tf.transpose(tf.gather(plans, places, axis=1), [1, 0, 2, 3, 4])
+    scores = tf.map_fn(score, shares, parallel_iterations=1)
+    return tf.reshape(tf.transpose(scores, [1, 0, 2]), [envs, -1])[:, :count]
 
 
 def build(
@@ -110,16 +131,15 @@ def build(
     """Check models or users' functions against `env`, and join them."""
     if isinstance(dynamics, Dynamics):
         env.require_same_spaces(dynamics._env, "env", "dynamics_model")
-        step, members, hidden_size = dynamics._step, dynamics._members, dynamics._hidden_size
+        step: Callable[..., Prediction] = functools.partial(dynamics._step, precision=precision)
+        members, hidden_size = dynamics._members, dynamics._hidden_size
     else:
         step, members, hidden_size = _step_of_function(env, dynamics), 1, 0
-    if precision == "bfloat16":
-        if not getattr(dynamics, "_can_round", False):
-            raise InputError(
-                "precision='bfloat16' needs a DynamicsEnsemble, or an MLPDynamics without a "
-                "network of your own: plan in float32"
-            )
-        step = functools.partial(step, rounded=True)
+    if precision == "bfloat16" and not getattr(dynamics, "_can_round", False):
+        raise InputError(
+            "precision='bfloat16' needs a DynamicsEnsemble, or an MLPDynamics without a "
+            "network of your own: plan in float32"
+        )
     pay = _outcome(env, "reward", reward, RewardModel)
     if novelty_penalty and not (
         isinstance(dynamics, Dynamics) and dynamics._config.normalize_input
@@ -137,6 +157,7 @@ def build(
         members=members,
         hidden_size=hidden_size,
         width=dynamics._width if isinstance(dynamics, Dynamics) else 0,
+        block_floats=math.inf if tf.config.get_visible_devices("GPU") else _CACHED_FLOATS,
         reward=penalised if novelty_penalty else pay,
         termination=(
             None
