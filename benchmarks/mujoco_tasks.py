@@ -6,7 +6,7 @@ from pathlib import Path
 
 import runs
 
-from tfrl.cli.mpc_presets import MUJOCO
+from tfrl.cli.mpc_presets import BY_NAME
 
 # The environment, the target and the episodes that a policy is scored on.
 TASKS = {
@@ -26,7 +26,7 @@ def result(pool: runs.Runs, case: str, seed: int, root: Path) -> tuple[float, fl
     if not kept.exists():
         if folder.exists():
             raise SystemExit(f"{folder} was interrupted, so its time is unknown: remove it")
-        command = f"{script} --env {env} --steps {MUJOCO['fast'][env]['steps']} --eval-every 0"
+        command = f"{script} --env {env} --steps {BY_NAME['fast'][env]['steps']} --eval-every 0"
         start = time.perf_counter()
         pool.train(command, seed, folder)
         minutes = (time.perf_counter() - start) / 60
@@ -50,7 +50,7 @@ def main() -> None:
             returns, minutes = zip(*(future.result() for future in futures), strict=True)
             show = "{:.1f}" if task in ("reacher", "pusher") else "{:,.0f}"
             print(
-                f"| {env} | {MUJOCO['fast'][env]['steps']:,} | {target * (script == 'mpc')} "
+                f"| {env} | {BY_NAME['fast'][env]['steps']:,} | {target * (script == 'mpc')} "
                 f"| {script.upper()} | {runs.cells(returns, show.format)} "
                 f"| {statistics.mean(minutes):.1f} |",
                 flush=True,

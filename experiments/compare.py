@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from tfrl import checks
+from tfrl.cli import mpc_presets
 from tfrl.cli.pool import CommandPool
 from tfrl.cli.ray_pool import RayCommandPool
 from tfrl.cli.script import run_script
@@ -76,6 +77,8 @@ def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
         words = [script, "--env", s.env, *([] if steps is None else ["--steps", steps]), *flags]
         name = re.sub(r"[^\w.]+", "-", agent)
         folders = {root / f"{name}-{s.seed + seed}": s.seed + seed for seed in s.seeds}
+        if script == "mpc" and (begun := next(filter(None, map(mpc_presets.of_run, folders)), "")):
+            words += ["--preset", begun]  # New seeds match the others, whatever the default is now.
         found[agent] = {f: [*words, "--seed", n, "--run-dir", f] for f, n in folders.items()}
     if not 0 < len({f for runs in found.values() for f in runs}) == len(agents) * len(s.seeds):
         raise InputError("give at least one of --agents and of --seeds, and none of them twice")
@@ -86,7 +89,6 @@ def main(settings: Settings) -> None:
     """Train all runs, then draw."""
     from tfrl.envs.make import make
     from tfrl.training import comparison
-    from tfrl.training.run_folder import RunFolder
 
     checks.integers(1, jobs=1 if settings.jobs is None else settings.jobs)
     make(settings.env).close()
@@ -110,7 +112,7 @@ def main(settings: Settings) -> None:
         signal.signal(signal.SIGTERM, previous)
     folders = {agent: list(group) for agent, group in groups.items()}
     for agent, own in folders.items():
-        if len({RunFolder(run).read_config().get("preset", "plain") for run in own}) > 1:
+        if len({mpc_presets.of_run(run) for run in own}) > 1:
             raise InputError(f"the runs of {agent} have several presets: use another --run-dir")
     comparison.draw(folders, settings.env, root / "compare.png", root / "compare.csv")
     print(f"Wrote {root / 'compare.png'}")

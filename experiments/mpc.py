@@ -9,6 +9,7 @@ from tfrl.cli import mpc_presets
 from tfrl.cli.script import RunSettings, filled, report_on_model, run_script, train_as
 from tfrl.errors import InputError
 
+_TUNED = ("Pendulum-v1", "ensemble")  # The one case beside MuJoCo with a fast preset.
 _ONLY_FOR = {
     "noise_beta": ("planner", "icem"),
     "temperature": ("planner", "mppi"),
@@ -30,7 +31,8 @@ class Settings(RunSettings):
     """Environment steps in all. Default: 800, or the budget of the preset."""
     preset: Literal["fast", "pets", "plain"] | None = None
     """For Reacher, Pusher, HalfCheetah and Hopper: settings for a CPU, those of the PETS paper, or
-    those of any other task. Default: the one that the run began with, or fast."""
+    those of any other task. Pendulum has fast too, with the ensemble. Default: the one that the
+    run began with, or fast."""
 
     model: Literal["ensemble", "mlp", "rnn"] = "ensemble"
     reward: Literal["auto", "known", "learned"] = "auto"
@@ -92,12 +94,16 @@ class Settings(RunSettings):
 
     def resolved(self, env_id: str) -> "Settings":
         """These settings, with those left at None filled in for the registered `env_id`."""
-        preset: Any = self.preset or self._earlier_preset(env_id) or "fast"
-        if env_id not in mpc_presets.MUJOCO["fast"]:
+        resumed = mpc_presets.of_run(filled(self, "mpc", env_id, {}).run_dir)
+        preset: Any = self.preset or resumed or mpc_presets.of_run(self.start_from) or "fast"
+        if env_id not in mpc_presets.BY_NAME["pets"]:
             if preset == "pets":
-                tasks = ", ".join(mpc_presets.MUJOCO[preset])
+                tasks = ", ".join(mpc_presets.BY_NAME[preset])
                 raise InputError(f"--preset pets is for {tasks}: drop it for {env_id}")
-            preset = "plain"
+            is_tuned = (env_id, self.model) == _TUNED
+            # A stored run that began with --preset fast may record plain, and must go on.
+            if not is_tuned or resumed == "plain":
+                preset = "plain"
         values = mpc_presets.values(preset, env_id, self.model, self.planner, self.guide)
         if self.reward == "learned":
             values["tilt_penalty"] = 0.0
@@ -107,15 +113,6 @@ class Settings(RunSettings):
                 flag, value = _ONLY_FOR[name]
                 raise InputError(f"--{name.replace('_', '-')} needs --{flag} {value}: drop it")
         return complete
-
-    def _earlier_preset(self, env_id: str) -> str | None:
-        """That of the run to resume or to start from. One that records none has the plain one."""
-        from tfrl.training.run_folder import RunFolder
-
-        for path in (filled(self, "mpc", env_id, {}).run_dir, self.start_from):
-            if path is not None and RunFolder(path).checkpoint.exists():
-                return RunFolder(path).read_config().get("preset", "plain")
-        return None
 
 
 def build_planner(s: Any) -> Any:

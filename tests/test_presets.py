@@ -8,9 +8,10 @@ from tfrl.experiments import mpc
 
 import tfrl
 from tfrl.cli.main import main
-from tfrl.cli.mpc_presets import DEFAULTS, MUJOCO
+from tfrl.cli.mpc_presets import BY_NAME, DEFAULTS
 from tfrl.envs import tasks
 from tfrl.envs.make import make_for_planning
+from tfrl.training.run_folder import RunFolder
 
 
 def resolved(env, tmp_path, **flags):
@@ -18,9 +19,9 @@ def resolved(env, tmp_path, **flags):
 
 
 @pytest.mark.parametrize("preset", ["fast", "pets"])
-@pytest.mark.parametrize("env", MUJOCO["fast"])
+@pytest.mark.parametrize("env", BY_NAME["pets"])
 def test_each_preset_builds_its_agent(env, preset, tmp_path):
-    assert MUJOCO[preset][env].keys() <= DEFAULTS.keys()
+    assert BY_NAME[preset][env].keys() <= DEFAULTS.keys()
     agent = mpc.build_agent(resolved(env, tmp_path, preset=preset), make_for_planning(env))
     assert ("elites" in agent.initial_state(1)) == (preset == "fast")
 
@@ -39,6 +40,43 @@ def test_a_run_keeps_the_preset_that_it_began_with(tmp_path):
     assert resolved("Reacher-v5", tmp_path).n_particles == 20
     assert resolved("Reacher-v5", tmp_path / "new").preset == "fast"
     assert resolved("Reacher-v5", tmp_path / "new", start_from=tmp_path).preset == "pets"
+
+
+def test_a_plain_pendulum_run_goes_on_under_either_flag(tmp_path):
+    command = ["train", "mpc", f"--run-dir={tmp_path}"]
+    main([*command, "--steps=2", "--preset=plain"])
+    main([*command, "--steps=3", "--preset=fast"])
+    main([*command, "--steps=4"])
+    config = json.loads((tmp_path / "config.json").read_text())
+    assert (config["steps"], config["preset"], config["learning_rate"]) == (4, "plain", 3e-3)
+    assert resolved("Pendulum-v1", tmp_path / "new").learning_rate == 1e-2
+    for flag, preset in [(None, "plain"), ("fast", "fast")]:
+        child = resolved("Pendulum-v1", tmp_path / "new", start_from=tmp_path, preset=flag)
+        assert child.preset == preset
+    assert resolved("CartPole-v1", tmp_path / "new", preset="fast").preset == "plain"
+    for flags, count in [({"model": "mlp"}, 64), ({}, 32), ({"planner": "shooting"}, 512)]:
+        assert resolved("Pendulum-v1", tmp_path / "new", **flags).n_candidates == count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["mpc", "mpc --preset fast"])
+def test_compare_gives_new_seeds_the_preset_of_the_stored_ones(agent, tmp_path):
+    stem = tmp_path / agent.replace(" --", "-").replace(" ", "-")
+    main(["train", "mpc", "--steps=200", "--preset=plain", "--seed=1", f"--run-dir={stem}-1"])
+    flags = ["--steps=200", f"--run-dir={tmp_path}", "--agents", agent, "--seeds", "0", "1"]
+    main(["train", "compare", *flags])
+    assert RunFolder(f"{stem}-0").read_config()["preset"] == "plain"
+    assert (tmp_path / "compare.png").exists()
+
+
+@pytest.mark.slow
+def test_compare_refuses_to_pool_runs_of_several_presets(tmp_path, capsys):
+    for seed, preset in enumerate(["fast", "plain"]):
+        flags = [f"--preset={preset}", f"--seed={seed}", f"--run-dir={tmp_path}/mpc-{seed}"]
+        main(["train", "mpc", "--steps=200", *flags])
+    flags = ["--steps=200", f"--run-dir={tmp_path}", "--agents", "mpc", "--seeds", "0", "1"]
+    assert "several presets" in fails(capsys, "train", "compare", *flags)
+    assert not (tmp_path / "compare.png").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The values that `experiments/mpc.py` takes for settings that are left at None."""
 
+from pathlib import Path
 from typing import Any
 
 Values = dict[str, Any]
@@ -42,6 +43,7 @@ PRESETS: dict[str, Values] = {
         "epochs": 60,
     },
     "shooting": {"horizon": 13, "n_candidates": 512},
+    "Pendulum-v1 shooting": {"n_candidates": 512},  # The fast preset's few need iterations.
     # These two pay only for survival. Without the penalty, most plans tie and the cart drifts off.
     "CartPole-v1": {"horizon": 50, "novelty_penalty": 0.1},
     # Its motor is strong, and a first model from few steps lets the cart settle beside the wall.
@@ -54,6 +56,8 @@ PRESETS: dict[str, Values] = {
     "tfrl/Hover-v0 rnn": {"hidden_sizes": (64,), "batch_size": 16},
 }
 
+# At the plain rate, a model of the first slow swings takes several fits to learn the fast ones.
+_PENDULUM: Values = {"learning_rate": 1e-2, "epochs": 60, "variance_power": 0.5, "n_candidates": 32}
 _FAST: Values = {
     **{"num_models": 2, "hidden_sizes": (128,) * 3, "variance_power": 1.0},
     **{"learning_rate": 2e-3, "batch_size": 128, "patience": 3},
@@ -84,8 +88,9 @@ _PETS: Values = {
     **{"horizon": 25, "n_candidates": 500, "num_cem_iters": 5, "n_particles": 20},
 }
 _PETS_CHEETAH = _PETS | {"steps": 300_000, "horizon": 30, "weight_decay": 7.5e-5}
-MUJOCO: dict[str, dict[str, Values]] = {
+BY_NAME: dict[str, dict[str, Values]] = {
     "fast": {
+        "Pendulum-v1": _PENDULUM,
         "Reacher-v5": _REACHER,
         "Pusher-v5": _PUSHER,
         "HalfCheetah-v5": _CHEETAH,
@@ -103,9 +108,18 @@ MUJOCO: dict[str, dict[str, Values]] = {
 
 def values(preset: str, env_id: str, model: str, planner: str | None, guide: bool | None) -> Values:
     """`DEFAULTS`, changed by the planner, the preset, the model and the environment in turn."""
-    found = DEFAULTS | PRESETS.get(planner or "", {}) | MUJOCO[preset].get(env_id, {})
+    found = DEFAULTS | PRESETS.get(planner or "", {}) | BY_NAME[preset].get(env_id, {})
     found |= PRESETS.get(model, {}) | PRESETS.get(env_id, {})
-    found |= PRESETS.get(f"{env_id} {model}", {})
+    found |= PRESETS.get(f"{env_id} {model}", {}) | PRESETS.get(f"{env_id} {planner}", {})
     if found["guide"] if guide is None else guide:
         found["discount"] = 0.99  # Its critic needs one below 1.
     return found
+
+
+def of_run(path: Path | None) -> str | None:
+    """The preset of the run saved there, if there is one. A run that records none has `plain`."""
+    from tfrl.training.run_folder import RunFolder
+
+    if path is None or not RunFolder(path).checkpoint.exists():
+        return None
+    return RunFolder(path).read_config().get("preset", "plain")
