@@ -28,6 +28,7 @@ CASES = {
     "mlp": Case("Pendulum-v1", 800, "--model mlp", -250),
     "rnn": Case("Pendulum-v1", 800, "--model rnn", -250),
     "guided": Case("Pendulum-v1", 5000, f"{_SHORT} --guide True", -250),
+    "guided-passive": Case("Pendulum-v1", 5000, f"{_SHORT} --guide True --guide-share 0", None),
     "unguided": Case("Pendulum-v1", 5000, _SHORT, None),
     "cartpole": Case("CartPole-v1", 3000, "", 475),
     "cartpole-learned": Case("CartPole-v1", 3000, "--reward learned --termination learned", 400),

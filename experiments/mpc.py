@@ -14,6 +14,7 @@ _ONLY_FOR = {
     "noise_beta": ("planner", "icem"),
     "temperature": ("planner", "mppi"),
     "variance_power": ("model", "ensemble"),
+    "guide_share": ("guide", True),
 }
 
 
@@ -86,6 +87,8 @@ class Settings(RunSettings):
     discount: float | None = None
     guide: bool | None = None
     """Also train SAC, whose policy proposes plans and whose critic values their ends."""
+    guide_share: float | None = None
+    """The share of training steps that the guide takes itself, so that its critic sees them."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """Of the dynamics network's products in plans."""
 
@@ -197,6 +200,7 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         random_steps=s.random_steps,
         refit_steps=s.refit_steps,
         epochs=s.epochs,
+        guide_share=s.guide_share if s.guide else 0.0,
         seed=agent_seed,
     )
 

@@ -157,13 +157,42 @@ def test_proposals_reach_a_plan_that_the_search_would_miss(planner):
     assert guided.get_action([3.0])[0][0] < -0.9
 
 
+@pytest.mark.parametrize("share", [0, 0.25, 1])
+def test_the_guide_takes_its_share_of_training_steps_only(share):
+    env = Point(low=[0, 4], high=[2, 8])
+    policy = controller(
+        env, guide=still_guide(env), n_proposals=0, planner=keep_start, discount=0.5
+    )
+    agent = tfrl.MPCAgent(policy, random_steps=0, guide_share=share, seed=0)
+    inputs = np.zeros((1000, 2), np.float32), agent.initial_state(1000)
+
+    actions = agent.act(*inputs)[0]
+    is_guided = actions != [1, 6]  # The plan stays in the middle, and the guide draws around it.
+    assert (is_guided[:, 0] == is_guided[:, 1]).all()
+    assert is_guided.mean() == pytest.approx(share, abs=0.04 if 0 < share < 1 else 0)
+    assert all(map(env.action_space.contains, actions))
+    assert (agent.act(*inputs, deterministic=True)[0] == [1, 6]).all()
+    assert (agent.policy_snapshot().act(*inputs)[0] == [1, 6]).all()
+
+
+def test_a_guides_share_is_refused_where_it_cannot_apply():
+    guided = {"guide": tfrl.SAC(Point()), "discount": 0.99}
+    for policy, share, cause in [
+        (controller(), 0.5, "needs a guide"),
+        (controller(**guided), 1.5, "guide_share"),
+        (controller(dynamics=tfrl.RNNDynamics(Point()), **guided), 0.5, "recurrent"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            tfrl.MPCAgent(policy, guide_share=share)
+
+
 @pytest.mark.slow
 def test_the_agent_trains_the_guide_and_resumes_exactly(tmp_path):
     def agent():
         guide = tfrl.SAC(Point(), hidden_sizes=(8,), random_steps=8, batch_size=8, seed=0)
         planner = tfrl.ICEM(candidates=20, iterations=1)
         policy = controller(guide=guide, horizon=2, planner=planner, discount=0.99)
-        return tfrl.MPCAgent(policy, random_steps=5, seed=0)
+        return tfrl.MPCAgent(policy, random_steps=5, guide_share=0.5, seed=0)
 
     straight, resumed, options = agent(), agent(), {"max_path_length": 5, "progress": False}
     rows = tfrl.train(straight, Point(), 40, **options)

@@ -32,6 +32,12 @@ def test_the_pets_preset_has_the_papers_sizes_and_a_flag_overrides_it(tmp_path):
     assert (s.n_candidates, s.percent_elites, s.num_cem_iters, s.horizon) == (400, 0.1, 5, 7)
 
 
+@pytest.mark.parametrize(("preset", "share"), [("fast", 0.5), ("plain", 0)])
+def test_pendulums_guide_takes_steps_under_the_fast_preset_only(preset, share, tmp_path):
+    s = resolved("Pendulum-v1", tmp_path, preset=preset, guide=True)
+    assert mpc.build_agent(s, make_for_planning("Pendulum-v1"))._guide_share == share
+
+
 def test_a_run_keeps_the_preset_that_it_began_with(tmp_path):
     main(
         ["train", "mpc", "--env=Reacher-v5", "--steps=2", "--preset=pets", f"--run-dir={tmp_path}"]
@@ -85,6 +91,7 @@ def test_compare_refuses_to_pool_runs_of_several_presets(tmp_path, capsys):
         ("--preset pets", "drop it for Pendulum-v1"),
         ("--temperature 2", "needs --planner mppi"),
         ("--guide True --discount 1", "below 1"),
+        ("--guide-share 0.5", "needs --guide True"),
         ("--tilt-penalty 1", "is for HalfCheetah"),
         ("--env Hopper-v5 --reward learned --tilt-penalty 1", "known reward"),
         ("--env CartPole-v1 --planner icem", "continuous actions only"),

@@ -29,6 +29,8 @@ class MPCAgent(Serializable):
         random_steps: act at random until an episode ends with at least this many steps taken.
         refit_steps: refit when an episode ends with at least this many new steps.
         epochs: the most that one refit may take.
+        guide_share: the chance that the guide's policy takes a training step in the plan's place.
+            At 0 its critic sees only planned actions, and may overrate the others.
 
     Attributes:
         report: the dynamics model's report on the newest episodes, from before it was fitted to
@@ -42,12 +44,22 @@ class MPCAgent(Serializable):
         random_steps: int = 200,
         refit_steps: int = 100,
         epochs: int = 100,
+        guide_share: float = 0.0,
         seed: int | None = None,
     ) -> None:
         self.quick_init(locals())
         self._controller = self._controller_of(policy)
         checks.integers(0, random_steps=random_steps)
         checks.integers(1, refit_steps=refit_steps, epochs=epochs)
+        checks.within("guide_share", guide_share, 0, 1)
+        if guide_share and self._controller.guide is None:
+            raise InputError("guide_share needs a guide: give the controller guide=tfrl.SAC(env)")
+        if guide_share and self._controller._world.hidden_size:
+            raise InputError(
+                "a recurrent model would remember the planned action, not the guide's: set "
+                "guide_share to 0"
+            )
+        self._guide_share = guide_share
         self._policy: Any = policy
         self.report: ModelReport | None = None
         self._random_steps, self._refit_steps, self._epochs = random_steps, refit_steps, epochs
@@ -68,7 +80,11 @@ class MPCAgent(Serializable):
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
         if self._exploring:
             return np.array(random_actions(self._action_space, len(obs), self._rng)), state, {}
-        return self.policy.act(obs, state)
+        actions, state, diagnostics = self.policy.act(obs, state)
+        if self._guide_share and not deterministic:
+            is_guided = self._rng.random(len(actions)) < self._guide_share
+            actions[is_guided] = self._controller.guide.policy.act(obs, {})[0][is_guided]
+        return actions, state, diagnostics
 
     def observe(self, step: Step) -> None:
         # Checked now, so that a bad step never reaches a checkpoint.

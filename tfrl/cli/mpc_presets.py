@@ -32,6 +32,7 @@ DEFAULTS: Values = {
     "n_particles": 1,
     "discount": 1.0,
     "guide": False,
+    "guide_share": 0.0,
 }
 # Changes by model, planner and environment.
 PRESETS: dict[str, Values] = {
@@ -57,7 +58,10 @@ PRESETS: dict[str, Values] = {
 }
 
 # At the plain rate, a model of the first slow swings takes several fits to learn the fast ones.
-_PENDULUM: Values = {"learning_rate": 1e-2, "epochs": 60, "variance_power": 0.5, "n_candidates": 32}
+_PENDULUM: Values = {
+    **{"learning_rate": 1e-2, "epochs": 60, "variance_power": 0.5},
+    **{"n_candidates": 32, "guide_share": 0.5},
+}
 _FAST: Values = {
     **{"num_models": 2, "hidden_sizes": (128,) * 3, "variance_power": 1.0},
     **{"learning_rate": 2e-3, "batch_size": 128, "patience": 3},

@@ -15,7 +15,7 @@ _POINTS, _BINS = 200, 50
 # What the folders of older releases do not record. With these values, settings count as absent.
 _UNRECORDED = (
     *(("preset", "plain"), ("guide", False), ("n_proposals", 16), ("precision", "float32")),
-    *(("variance_power", 0), ("tilt_penalty", 0)),
+    *(("variance_power", 0), ("tilt_penalty", 0), ("guide_share", 0)),
 )
 Curve = list[tuple[float, float]]
 
