@@ -76,10 +76,12 @@ def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
         steps = STEPS.get(s.env, {}).get(script) if s.steps is None else s.steps
         words = [script, "--env", s.env, *([] if steps is None else ["--steps", steps]), *flags]
         name = re.sub(r"[^\w.]+", "-", agent)
-        folders = {root / f"{name}-{s.seed + seed}": s.seed + seed for seed in s.seeds}
-        if script == "mpc" and (begun := next(filter(None, map(mpc_presets.of_run, folders)), "")):
-            words += ["--preset", begun]  # New seeds match the others, whatever the default is now.
-        found[agent] = {f: [*words, "--seed", n, "--run-dir", f] for f, n in folders.items()}
+        found[agent] = {}
+        for seed in (s.seed + n for n in s.seeds):
+            folder = root / f"{name}-{seed}"
+            preset = mpc_presets.in_comparison(folder, name) if script == "mpc" else None
+            kept = [] if preset is None else ["--preset", preset]
+            found[agent][folder] = [*words, *kept, "--seed", seed, "--run-dir", folder]
     if not 0 < len({f for runs in found.values() for f in runs}) == len(agents) * len(s.seeds):
         raise InputError("give at least one of --agents and of --seeds, and none of them twice")
     return found

@@ -88,7 +88,8 @@ class Settings(RunSettings):
     guide: bool | None = None
     """Also train SAC, whose policy proposes plans and whose critic values their ends."""
     guide_share: float | None = None
-    """The share of training steps that the guide takes itself, so that its critic sees them."""
+    """The share of training steps that the guide takes itself, so that its critic sees them.
+    Default: 0, or 0.5 in Pendulum's fast preset."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """Of the dynamics network's products in plans."""
 

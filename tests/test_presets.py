@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import fails
-from tfrl.experiments import mpc
+from tfrl.experiments import compare, mpc
 
 import tfrl
 from tfrl.cli.main import main
@@ -62,6 +62,38 @@ def test_a_plain_pendulum_run_goes_on_under_either_flag(tmp_path):
     assert resolved("CartPole-v1", tmp_path / "new", preset="fast").preset == "plain"
     for flags, count in [({"model": "mlp"}, 64), ({}, 32), ({"planner": "shooting"}, 512)]:
         assert resolved("Pendulum-v1", tmp_path / "new", **flags).n_candidates == count
+
+
+@pytest.mark.parametrize(
+    ("stored", "agent", "preset"),
+    [
+        ({"mpc-0": {}}, "mpc", "plain"),
+        ({"mpc-0": {"preset": "fast"}, "mpc-7": {}}, "mpc", "plain"),
+        ({"mpc-horizon-3-0": {}}, "mpc --horizon 10", "plain"),
+        ({"mpc-0": {}}, "mpc --planner icem", "plain"),
+        ({"mpc-preset-fast-horizon-3-0": {}}, "mpc --preset=fast --horizon 10", "plain"),
+        ({"mpc-0": {}, "mpc-horizon-3-0": {"preset": "fast"}}, "mpc --horizon 3", "fast"),
+        # A command that was stopped after these runs must go on as it would have.
+        ({"mpc-preset-plain-0": {}}, "mpc", None),
+        ({"mpc-0": {}}, "mpc --preset pets", None),
+        ({"mpc-model-mlp-0": {"model": "mlp"}}, "mpc --model ensemble", None),
+        ({"mpc-env-CartPole-v1-0": {}}, "mpc", None),
+        ({"mpc-start-from-old-0": {}}, "mpc", None),
+        ({"mpc-0": {}}, "mpc --start_from old", None),
+        ({"mpc-old": {}}, "mpc", None),
+        ({"mpc-horizon-3-0": {"versions": None}}, "mpc", None),
+    ],
+)
+def test_an_extended_comparison_keeps_its_preset(stored, agent, preset, tmp_path):
+    for name, changes in stored.items():
+        (run := RunFolder(tmp_path / name)).path.mkdir()
+        run.checkpoint.touch()
+        config = {"versions": {"tfrl": "0.1.0"}, "model": "ensemble", "preset": "plain"}
+        run.write_config(config | changes)
+    settings = compare.Settings(agents=(agent,), seeds=(7,), steps=200)
+    (words,) = compare.commands(settings, tmp_path)[agent].values()
+    added = words[4 + len(agent.split()) : words.index("--seed")]
+    assert added == ([] if preset is None else ["--preset", preset])
 
 
 @pytest.mark.slow

@@ -1,7 +1,11 @@
 """The values that `experiments/mpc.py` takes for settings that are left at None."""
 
+import contextlib
+import re
 from pathlib import Path
 from typing import Any
+
+from tfrl.errors import InputError
 
 Values = dict[str, Any]
 
@@ -127,3 +131,30 @@ def of_run(path: Path | None) -> str | None:
     if path is None or not RunFolder(path).checkpoint.exists():
         return None
     return RunFolder(path).read_config().get("preset", "plain")
+
+
+def in_comparison(folder: Path, agent: str) -> str | None:
+    """The preset that keeps the run in `folder` comparable with those stored beside it, if any.
+
+    Folders are named `agent`-SEED, and `agent` holds the flags. A run's own preset comes first,
+    then that of its agent's other seeds, then that of other agents that had the same choice.
+    """
+    from tfrl.training.run_folder import RunFolder
+
+    if own := of_run(folder):
+        return own
+    named = {path: re.fullmatch(r"(mpc.*)-\d+", path.name) for path in folder.parent.glob("mpc-*")}
+    others = sorted((name[1] != agent, path, name[1]) for path, name in named.items() if name)
+    for is_foreign, path, name in others:
+        with contextlib.suppress(InputError):  # A damaged run that is not asked for stops nothing.
+            # Other models may record plain only because they have no other preset.
+            had_choice = RunFolder(path).read_config().get("model") == "ensemble"
+            is_alike = had_choice and _preset_flags(name) == _preset_flags(agent)
+            if (is_alike or not is_foreign) and (preset := of_run(path)):
+                return preset
+    return None
+
+
+def _preset_flags(agent: str) -> list[str]:
+    """The parts of a name that bear on its preset. A path or an id runs to the name's end."""
+    return re.findall(r"-(preset-[a-z]+|start[-_]from-.*|env-.*)", agent)
