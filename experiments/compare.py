@@ -76,10 +76,11 @@ def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
         steps = STEPS.get(s.env, {}).get(script) if s.steps is None else s.steps
         words = [script, "--env", s.env, *([] if steps is None else ["--steps", steps]), *flags]
         name = re.sub(r"[^\w.]+", "-", agent)
+        shared = mpc_presets.in_comparison(root, name) if script == "mpc" else None
         found[agent] = {}
         for seed in (s.seed + n for n in s.seeds):
             folder = root / f"{name}-{seed}"
-            preset = mpc_presets.in_comparison(folder, name) if script == "mpc" else None
+            preset = (mpc_presets.of_run(folder) or shared) if script == "mpc" else None
             kept = [] if preset is None else ["--preset", preset]
             found[agent][folder] = [*words, *kept, "--seed", seed, "--run-dir", folder]
     if not 0 < len({f for runs in found.values() for f in runs}) == len(agents) * len(s.seeds):

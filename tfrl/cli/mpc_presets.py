@@ -133,24 +133,27 @@ def of_run(path: Path | None) -> str | None:
     return RunFolder(path).read_config().get("preset", "plain")
 
 
-def in_comparison(folder: Path, agent: str) -> str | None:
-    """The preset that keeps the run in `folder` comparable with those stored beside it, if any.
+def in_comparison(root: Path, agent: str) -> str | None:
+    """The preset that keeps new runs of `agent` comparable with those stored in `root`, if any.
 
-    Folders are named `agent`-SEED, and `agent` holds the flags. A run's own preset comes first,
-    then that of its agent's other seeds, then that of other agents that had the same choice.
+    Folders are named `agent`-SEED, and `agent` holds the flags. The agent's own runs come first,
+    then those of other agents that had the same choice.
     """
     from tfrl.training.run_folder import RunFolder
 
-    if own := of_run(folder):
-        return own
-    named = {path: re.fullmatch(r"(mpc.*)-\d+", path.name) for path in folder.parent.glob("mpc-*")}
-    others = sorted((name[1] != agent, path, name[1]) for path, name in named.items() if name)
-    for is_foreign, path, name in others:
+    stored = {
+        path: name[1]
+        for path in sorted(root.glob("mpc-*"))
+        if (name := re.fullmatch(r"(mpc.*)-\d+", path.name))
+    }
+    own = [path for path, name in stored.items() if name == agent]
+    others = [path for path, name in stored.items() if name != agent]
+    alike = [path for path in others if _preset_flags(stored[path]) == _preset_flags(agent)]
+    for path in own + alike:
         with contextlib.suppress(InputError):  # A damaged run that is not asked for stops nothing.
             # Other models may record plain only because they have no other preset.
-            had_choice = RunFolder(path).read_config().get("model") == "ensemble"
-            is_alike = had_choice and _preset_flags(name) == _preset_flags(agent)
-            if (is_alike or not is_foreign) and (preset := of_run(path)):
+            counts = path in own or RunFolder(path).read_config().get("model") == "ensemble"
+            if counts and (preset := of_run(path)):
                 return preset
     return None
 
