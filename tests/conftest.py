@@ -1,4 +1,5 @@
 import os
+import signal
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # As the commands have it.
@@ -12,6 +13,9 @@ import gymnasium as gym
 import pytest
 
 import tfrl
+
+# A shell starts background jobs with Ctrl-C ignored, and the tests that send it would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
