@@ -10,6 +10,7 @@ from keras import layers, ops
 
 from tfrl import memory
 from tfrl.errors import InputError, brief
+from tfrl.networks import thin
 from tfrl.networks.flat import Network
 from tfrl.networks.goal_frame import GoalFrame
 
@@ -33,6 +34,7 @@ class Builder:
     def __init__(self, leaves: Sequence[Any], rng: np.random.Generator) -> None:
         self._leaves, self._rng = leaves, rng
         self._parts: dict[str, Any] = {}
+        self._dense: list[Any] = []
         self.inputs = [keras.Input(leaf.shape, name=leaf.name, **_FLOAT) for leaf in leaves]
 
     def input(self, size: int, name: str) -> Any:
@@ -43,7 +45,8 @@ class Builder:
     def network(self, outputs: Sequence[Any]) -> Network:
         """The finished network."""
         inputs = self.inputs[0] if len(self.inputs) == 1 else self.inputs
-        return Network(keras.Model(inputs, list(outputs), name="network"), self._parts)
+        model = keras.Model(inputs, list(outputs), name="network")
+        return Network(model, self._parts, thin.quickened(model, self._dense))
 
     def mlp(self, hidden: Sequence[int], activation: str, size: int) -> Network:
         """A finished network of one tower on all leaves."""
@@ -60,6 +63,7 @@ class Builder:
             self._parts[name] = layers.Dense(
                 units, activation, kernel_initializer=start, name=name, **_FLOAT
             )
+            self._dense.append(self._parts[name])
         return self._parts[name](x)
 
     def tower(

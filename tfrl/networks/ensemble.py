@@ -9,8 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.networks.activations import Activation, fused_swish, swish
-
-_THIN = 8  # Up to this many inputs, a sum that XLA fuses with the activation beats a product.
+from tfrl.networks.thin import THIN, summed_product
 
 
 def variable(layer: keras.Layer, name: str, value: Any, trainable: bool = True) -> keras.Variable:
@@ -49,7 +48,7 @@ class EnsembleMLP(keras.Model):
         """
         product = _rounded_product if precision == "bfloat16" else tf.matmul
         activation = fused_swish if precision and self.activation is swish else self.activation
-        first = _summed_product if precision == "float32" and x.shape[-1] <= _THIN else product
+        first = summed_product if precision == "float32" and x.shape[-1] <= THIN else product
         x = first(x, self.kernels[0]) + self.biases[0]
         for kernel, bias in zip(self.kernels[1:], self.biases[1:], strict=True):
             x = product(activation(x), kernel) + bias
@@ -59,11 +58,6 @@ class EnsembleMLP(keras.Model):
 def _rounded_product(x: tf.Tensor, kernel: Any) -> tf.Tensor:
     x, kernel = tf.cast(x, tf.bfloat16), tf.cast(kernel, tf.bfloat16)
     return tf.raw_ops.BatchMatMulV3(x=x, y=kernel, Tout=tf.float32)
-
-
-def _summed_product(x: tf.Tensor, kernel: Any) -> tf.Tensor:
-    columns, rows = tf.split(x, x.shape[-1], axis=2), tf.split(kernel, x.shape[-1], axis=1)
-    return tf.add_n([column * row for column, row in zip(columns, rows, strict=True)])
 
 
 class BoundedVariance(keras.Layer):

@@ -29,6 +29,7 @@ class Network:
     Args:
         parts: the layers of `model` that have variables. Their order is that of the vector, and
             so part of the file format.
+        quick: a model that computes the same from the same variables, and is called in its place.
 
     Attributes:
         weights: the trainable weights.
@@ -39,8 +40,8 @@ class Network:
 
     is_mirrored = False
 
-    def __init__(self, model: Any, parts: Mapping[str, Any]) -> None:
-        self.model, self._parts = model, parts
+    def __init__(self, model: Any, parts: Mapping[str, Any], quick: Any = None) -> None:
+        self.model, self._parts, self._quick = model, parts, model if quick is None else quick
         self.suits_loops = not any("Conv" in type(x).__name__ for x in model._flatten_layers())
         self._trained: dict[str, Any] = {}
         self._kept: dict[str, Any] = {}
@@ -85,7 +86,7 @@ class Network:
         variables = [*self._trained.values(), *self._kept.values()]
         with keras.StatelessScope(list(zip(variables, values, strict=True))) as scope:
             floats = [tf.cast(each, tf.float32) for each in inputs]
-            outputs = self.model(floats[0] if len(floats) == 1 else floats, training=training)
+            outputs = self._quick(floats[0] if len(floats) == 1 else floats, training=training)
         if training:
             for name, variable in self._kept.items():
                 self.buffers[name].assign(scope.get_current_value(variable))
@@ -93,7 +94,7 @@ class Network:
 
     def twin(self) -> "Network":
         """Another with the same values, as for a target."""
-        twin = Network(self.model, self._parts)
+        twin = Network(self.model, self._parts, self._quick)
         twin.follow(self)
         return twin
 
