@@ -57,6 +57,21 @@ def test_a_twin_computes_from_its_own_weights():
     np.testing.assert_array_equal(network([x])[0], [[0, 0]])
 
 
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_a_global_precision_changes_nothing(policy):
+    def results():
+        return with_gradients(wide_mlp(3, 2), np.ones((5, 2), "f"))(tf.fill([5, 3], 0.1))
+
+    wanted, before = results(), keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        found = results()
+    finally:
+        keras.config.set_dtype_policy(before)
+    for ours, theirs in zip(found, wanted, strict=True):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
 def test_a_traced_update_can_be_freed():
     update = tf.function(with_gradients(wide_mlp(3, 2), np.ones((5, 2), "f")), autograph=False)
     graph = weakref.ref(update.get_concrete_function(tf.ones([5, 3])).graph)

@@ -24,14 +24,14 @@ def quickened(model: Any, dense: Iterable[Any]) -> Any:
     Args:
         dense: the layers of `model` that may be replaced. They are float32, and have a bias.
     """
-    products = {id(layer): product for layer in dense if (product := _product_for(layer))}
+    forms = {id(x): _Thin(x, product) for x in dense if (product := _product_for(x))}
 
     def call(layer: Any, *inputs: Any, **options: Any) -> Any:
-        if id(layer) in products and len(inputs[0].shape) == 2:
-            return _Thin(layer, products[id(layer)])(inputs[0])
+        if id(layer) in forms and len(inputs[0].shape) == 2:
+            return forms[id(layer)](inputs[0])
         return layer(*inputs, **options)
 
-    if not products:
+    if not forms:
         return model
     return keras.models.clone_model(model, clone_function=lambda same: same, call_function=call)
 
@@ -43,10 +43,11 @@ def _product_for(layer: Any) -> Callable[..., tf.Tensor] | None:
     return _narrowed if outputs <= THIN and inputs >= _WIDE else None
 
 
-class _Thin(keras.Operation):
+class _Thin(keras.Layer):
     def __init__(self, layer: Any, product: Callable[..., tf.Tensor]) -> None:
-        super().__init__()
+        super().__init__(name=f"thin_{layer.name}", dtype="float32")
         self._layer, self._product = layer, product
+        self.built = True
 
     def compute_output_spec(self, x: Any) -> Any:
         return self._layer.compute_output_spec(x)
