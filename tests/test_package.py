@@ -1,3 +1,4 @@
+import configparser
 import dataclasses
 import re
 import shlex
@@ -7,6 +8,7 @@ import sysconfig
 
 import pytest
 from helpers import ROOT, python, script
+from packaging.requirements import Requirement
 
 import tfrl
 from tfrl.cli.main import main
@@ -24,6 +26,14 @@ def test_every_export_resolves_and_is_in_the_reference():
     for name in tfrl.__all__:
         assert getattr(tfrl, name).__name__ == name
         assert f"`{name}" in reference
+
+
+def test_an_install_avoids_the_numpy_that_stops_tensorflow():
+    """That NumPy needs Python 3.12, so no other test meets it under 3.11."""
+    (config := configparser.ConfigParser()).read(ROOT / "setup.cfg")
+    needed = map(Requirement, config["options"]["install_requires"].split())
+    (versions,) = (each.specifier for each in needed if each.name == "numpy")
+    assert list(versions.filter(["2.0.0", "2.5.5", "2.6.0"])) == ["2.0.0", "2.5.5"]
 
 
 def test_every_setting_of_an_agent_is_in_the_reference():

@@ -48,7 +48,7 @@ class Pool(abc.ABC):
             raise
 
     def _split(self, items: Sequence[Any]) -> list[list[Any]]:
-        return [[items[i] for i in share] for share in self._shares]
+        return [[items[i] for i in share.tolist()] for share in self._shares]
 
     def _ask(self, orders: Sequence[Order]) -> list[Any]:
         if not self._stop.alive:
