@@ -24,7 +24,8 @@ class Pool(abc.ABC):
     _stop: Any  # A finalizer that stops the workers.
 
     def __init__(self, slots: Sequence[SlotArguments], n_parallel: int) -> None:
-        self._shares = np.array_split(np.arange(len(slots)), n_parallel)
+        shares = np.array_split(np.arange(len(slots)), n_parallel)
+        self._shares: list[list[int]] = [share.tolist() for share in shares]
 
     def each(self, method: str, *arguments: Any) -> list[Any]:
         # A user's arguments to `call` may hold code from their script.
@@ -48,7 +49,7 @@ class Pool(abc.ABC):
             raise
 
     def _split(self, items: Sequence[Any]) -> list[list[Any]]:
-        return [[items[i] for i in share.tolist()] for share in self._shares]
+        return [[items[i] for i in share] for share in self._shares]
 
     def _ask(self, orders: Sequence[Order]) -> list[Any]:
         if not self._stop.alive:
