@@ -1,4 +1,6 @@
+import gc
 import math
+import weakref
 
 import keras
 import numpy as np
@@ -113,6 +115,16 @@ def test_the_fast_convolutions_and_their_gradients_equal_those_of_keras(fast, sh
         results.append([y, *tape.gradient(total, [x, layer.kernel])])
     for ours, theirs in zip(*results, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_a_dropped_vae_frees_its_weights():
+    vae = small()
+    vae.fit(pictures := np.full((4, 16, 16, 1), 200, np.uint8), 1)
+    vae.reconstruct(pictures)
+    weights = [weakref.ref(each.value.handle) for each in vae._network.decoder.weights]
+    del vae
+    gc.collect()
+    assert weights and not any(each() is not None for each in weights)
 
 
 @pytest.mark.parametrize(

@@ -10,27 +10,27 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfrl.networks.gradients import with_gradients
+
 _BORDER = [[0, 0], [1, 1], [1, 1], [0, 0]]
 
 
 def halve(x: tf.Tensor, kernel: Any) -> tf.Tensor:
     """`[B, 2H, 2W, C]` to `[B, H, W, F]`, by a kernel `[4, 4, C, F]`."""
-
-    @tf.custom_gradient
-    def run(x: tf.Tensor, kernel: tf.Tensor) -> Any:
-        return _down(x, kernel), lambda grad: (_up(grad, kernel), _kernel_gradient(x, grad))
-
-    return run(x, tf.convert_to_tensor(kernel))
+    return with_gradients(_down, _down_gradients)(x, tf.convert_to_tensor(kernel))
 
 
 def double(y: tf.Tensor, kernel: Any) -> tf.Tensor:
     """`[B, H, W, F]` to `[B, 2H, 2W, C]`, by a kernel `[4, 4, C, F]`: the transpose of `halve`."""
+    return with_gradients(_up, _up_gradients)(y, tf.convert_to_tensor(kernel))
 
-    @tf.custom_gradient
-    def run(y: tf.Tensor, kernel: tf.Tensor) -> Any:
-        return _up(y, kernel), lambda grad: (_down(grad, kernel), _kernel_gradient(grad, y))
 
-    return run(y, tf.convert_to_tensor(kernel))
+def _down_gradients(x: tf.Tensor, kernel: tf.Tensor, above: tf.Tensor) -> Any:
+    return _up(above, kernel), _kernel_gradient(x, above)
+
+
+def _up_gradients(y: tf.Tensor, kernel: tf.Tensor, above: tf.Tensor) -> Any:
+    return _down(above, kernel), _kernel_gradient(above, y)
 
 
 def _down(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:

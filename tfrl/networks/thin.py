@@ -5,12 +5,13 @@ outer products joins the loop of the activation instead. The gradients are writt
 those of the sum would cost more than it saves.
 """
 
-import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+from tfrl.networks.gradients import with_gradients
 
 THIN = 8
 _WIDE = 256  # An update gains about a twentieth at half this width, and nothing at a quarter.
@@ -39,8 +40,10 @@ def quickened(model: Any, dense: Iterable[Any]) -> Any:
 def _product_for(layer: Any) -> Callable[..., tf.Tensor] | None:
     inputs, outputs = layer.kernel.shape
     if inputs <= THIN and outputs >= _WIDE:
-        return _widened
-    return _narrowed if outputs <= THIN and inputs >= _WIDE else None
+        return with_gradients(summed_product, _widened_gradients)
+    if outputs <= THIN and inputs >= _WIDE:
+        return with_gradients(tf.matmul, _narrowed_gradients)
+    return None
 
 
 class _Thin(keras.Layer):
@@ -57,30 +60,12 @@ class _Thin(keras.Layer):
         return layer.activation(self._product(x, layer.kernel.value) + layer.bias.value)
 
 
-@tf.custom_gradient
-def _widened(x: tf.Tensor, kernel: tf.Tensor) -> Any:
-    return summed_product(x, kernel), _given(_widened_gradients, x, kernel)
-
-
-@tf.custom_gradient
-def _narrowed(x: tf.Tensor, kernel: tf.Tensor) -> Any:
-    return x @ kernel, _given(_narrowed_gradients, x, kernel)
-
-
 def _widened_gradients(x: tf.Tensor, kernel: tf.Tensor, above: tf.Tensor) -> Any:
     return tf.matmul(above, kernel, transpose_b=True), _turned(x) @ above
 
 
 def _narrowed_gradients(x: tf.Tensor, kernel: tf.Tensor, above: tf.Tensor) -> Any:
     return summed_product(above, _turned(kernel)), tf.transpose(_turned(above) @ x)
-
-
-def _given(gradients: Callable[..., Any], *inputs: tf.Tensor) -> Callable[[tf.Tensor], Any]:
-    """TensorFlow keeps a traced gradient function for good, so it must not hold on to its graph."""
-    if tf.executing_eagerly():
-        return lambda above: gradients(*inputs, above)
-    references = [weakref.ref(each) for each in inputs]
-    return lambda above: gradients(*(each() for each in references), above)
 
 
 def summed_product(x: tf.Tensor, kernel: Any) -> tf.Tensor:
