@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from tfrl import checks
-from tfrl.cli import mpc_presets
+from tfrl.cli import mpc_presets, reinforce_rate
 from tfrl.cli.pool import CommandPool
 from tfrl.cli.ray_pool import RayCommandPool
 from tfrl.cli.script import run_script
@@ -73,6 +73,8 @@ def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
             raise InputError(
                 f"compare gives each run its seed and folder: drop them from {agent!r}"
             )
+        if script == "reinforce":  # The agent's own flags come later, and so win.
+            flags = [*reinforce_rate.flags_in_comparison(root), *flags]
         steps = STEPS.get(s.env, {}).get(script) if s.steps is None else s.steps
         words = [script, "--env", s.env, *([] if steps is None else ["--steps", steps]), *flags]
         name = re.sub(r"[^\w.]+", "-", agent)

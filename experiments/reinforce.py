@@ -4,8 +4,8 @@ import dataclasses
 
 import tfrl
 from tfrl.agents.settings import REINFORCESettings
-from tfrl.cli import model_free
-from tfrl.cli.script import run_script
+from tfrl.cli import model_free, reinforce_rate
+from tfrl.cli.script import filled, run_script
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -19,10 +19,15 @@ class Settings(REINFORCESettings, model_free.ModelFreeRun):
     """A Gymnasium id, or module:Id."""
     steps: int = 300_000
     """Environment steps in all."""
+    learning_rate: float | None = None  # type: ignore[assignment]
+    """Default: 5e-4, or 2e-3 for a stored run that has that rate."""
 
 
 def main(settings: Settings) -> None:
     """Train."""
+    task = settings.env.rpartition(":")[2]
+    rate = reinforce_rate.for_run(filled(settings, "reinforce", task, {}).run_dir)
+    settings = filled(settings, "reinforce", task, {"learning_rate": rate})
     model_free.run(settings, "reinforce", tfrl.REINFORCE, model_free.make(settings.env))
 
 
