@@ -21,7 +21,7 @@ def main() -> None:
     options = runs.parse(__doc__, list(CASES), [0, 1, 2], "runs/skills")
     folders = runs.trained(options, CASES)
     columns = "Cells passed | By seed | With drawn actions | By seed | Cells ended in | By seed"
-    print(f"| Command | {columns} |\n" + "| --- " * 7 + "|")
+    print(f"| `tfrl train` | {columns} |\n" + "| --- " * 7 + "|")
     shown: dict[str, Any] = {}
     for case, own in folders.items():
         counts = []
