@@ -45,7 +45,7 @@ def main() -> None:
     options = runs.parse(__doc__, list(CASES), [0, 1, 2, 3, 4], "runs/goals")
     folders = {c: [options.runs / f"{c}-{seed}" for seed in options.seeds] for c in options.cases}
     columns = "Success | By seed | In training | By seed"
-    print(f"| Command | {columns} |\n" + "| --- " * 5 + "|", flush=True)
+    print(f"| `tfrl train` | {columns} |\n" + "| --- " * 5 + "|", flush=True)
     with runs.Runs() as pool:
         jobs = {
             case: [
