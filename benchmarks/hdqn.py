@@ -21,6 +21,7 @@ CASES = {
     "corridor-five": "hdqn --meta-controllers 5",
     "corridor-flat": "dqn --env tfrl/Corridor-v0 --n-envs 8",
     "rooms": f"hdqn {ROOMS}",
+    "rooms-settled": f"hdqn {ROOMS} --decay-steps 200000",
     "rooms-thorough": f"hdqn {ROOMS} {THOROUGH}",
     "rooms-flat": f"dqn {ROOMS} --n-envs 8",
 }
