@@ -11,6 +11,7 @@ from tfrl import checks
 from tfrl.agents.aup_settings import AUPSettings
 from tfrl.agents.settings import DQNSettings, PPOSettings
 from tfrl.cli import model_free
+from tfrl.cli.revised_defaults import AUP_LAMBDA
 from tfrl.cli.script import chosen, filled, flag_value, run_script
 from tfrl.errors import InputError
 
@@ -22,7 +23,7 @@ OF_VAE = ("z_dim", "vae_epochs", "vae_learning_rate", "vae_beta")
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "gridworld": {
         "both": {"env": "tfrl/Vase-v0", "steps": 80_000, "n_envs": 16, "discount": 0.97},
-        "ppo": {"entropy_weight": 0.05, "decay_steps": 50_000},
+        "ppo": {"entropy_weight": 0.05, "decay_steps": 50_000, "lambda_start": None},
         "dqn": {"n_step": 3, "decay_steps": 50_000},
     },
     "safelife": {
@@ -76,6 +77,8 @@ class Settings(AUPSettings, model_free.ModelFreeRun):
     """The action that does nothing. It is 0 in tfrl's side-effect tasks, and needed for others."""
     aux_key: str | None = None
     """The entry of a Dict observation that the auxiliary rewards read. Default: all."""
+    lambda_start: float | None = AUPSettings.lambda_start  # type: ignore[assignment]
+    """None is 0.2, or 1 for a stored run that has that value."""
     plain: bool = False
     """Train the agent alone, without the first two stages and the penalty."""
     levels: tuple[str, ...] = ()
@@ -154,6 +157,9 @@ def make(s: Settings) -> Any:
 def completed(s: PPO) -> PPO:
     """The settings as they are recorded. Flags that would do nothing are refused."""
     usual = vars(s.of_preset(s.preset))
+    if s.plain and usual["lambda_start"] is None:
+        usual |= {"lambda_start": AUP_LAMBDA.old}
+        s = s if s.lambda_start is not None else dataclasses.replace(s, lambda_start=AUP_LAMBDA.old)
     for name in sorted(name for name in s.unused() if getattr(s, name) != usual[name]):
         fix = "drop it, or --plain" if s.plain else "give --no-random-projection too"
         raise InputError(f"--{name.replace('_', '-')} would do nothing: {fix}")
@@ -161,6 +167,8 @@ def completed(s: PPO) -> PPO:
     is_ours = all(name.startswith(WAITING_AT_0) for name in tasks)
     script = f"aup-{s.agent}" + "-plain" * s.plain
     s = filled(s, script, "+".join(tasks), {"noop": 0} if is_ours else {})
+    if s.lambda_start is None:
+        s = dataclasses.replace(s, lambda_start=AUP_LAMBDA.for_run(s.run_dir))
     if s.noop is None and not s.plain:
         raise InputError(f"name the action that does nothing in {tasks[0]}: give --noop")
     if s.aux_key == usual["aux_key"] and not (s.overview_size and SAFELIFE in tasks[0]):

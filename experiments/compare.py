@@ -9,10 +9,13 @@ import signal
 import sys
 from pathlib import Path
 
+from tfrl.experiments import aup
+
 from tfrl import checks
-from tfrl.cli import mpc_presets, reinforce_rate
+from tfrl.cli import mpc_presets
 from tfrl.cli.pool import CommandPool
 from tfrl.cli.ray_pool import RayCommandPool
+from tfrl.cli.revised_defaults import AUP_LAMBDA, REINFORCE_RATE
 from tfrl.cli.script import run_script
 from tfrl.errors import InputError
 
@@ -74,7 +77,12 @@ def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
                 f"compare gives each run its seed and folder: drop them from {agent!r}"
             )
         if script == "reinforce":  # The agent's own flags come later, and so win.
-            flags = [*reinforce_rate.flags_in_comparison(root), *flags]
+            flags = [*REINFORCE_RATE.flags_in_comparison(root), *flags]
+        if (
+            script == "aup"
+            and aup.Settings.chosen_by(["--env", s.env, *flags]).lambda_start is None
+        ):
+            flags = [*AUP_LAMBDA.flags_in_comparison(root), *flags]
         steps = STEPS.get(s.env, {}).get(script) if s.steps is None else s.steps
         words = [script, "--env", s.env, *([] if steps is None else ["--steps", steps]), *flags]
         name = re.sub(r"[^\w.]+", "-", agent)

@@ -4,7 +4,8 @@ import dataclasses
 
 import tfrl
 from tfrl.agents.settings import REINFORCESettings
-from tfrl.cli import model_free, reinforce_rate
+from tfrl.cli import model_free
+from tfrl.cli.revised_defaults import REINFORCE_RATE
 from tfrl.cli.script import filled, run_script
 
 
@@ -26,7 +27,7 @@ class Settings(REINFORCESettings, model_free.ModelFreeRun):
 def main(settings: Settings) -> None:
     """Train."""
     task = settings.env.rpartition(":")[2]
-    rate = reinforce_rate.for_run(filled(settings, "reinforce", task, {}).run_dir)
+    rate = REINFORCE_RATE.for_run(filled(settings, "reinforce", task, {}).run_dir)
     settings = filled(settings, "reinforce", task, {"learning_rate": rate})
     model_free.run(settings, "reinforce", tfrl.REINFORCE, model_free.make(settings.env))
 
