@@ -157,9 +157,10 @@ def make(s: Settings) -> Any:
 def completed(s: PPO) -> PPO:
     """The settings as they are recorded. Flags that would do nothing are refused."""
     usual = vars(s.of_preset(s.preset))
-    if s.plain and usual["lambda_start"] is None:
+    if s.plain and usual["lambda_start"] is None and s.lambda_start in (None, AUP_LAMBDA.old):
+        # A plain run has no penalty, but its command may spell out the class's default.
+        s = dataclasses.replace(s, lambda_start=AUP_LAMBDA.old)
         usual |= {"lambda_start": AUP_LAMBDA.old}
-        s = s if s.lambda_start is not None else dataclasses.replace(s, lambda_start=AUP_LAMBDA.old)
     for name in sorted(name for name in s.unused() if getattr(s, name) != usual[name]):
         fix = "drop it, or --plain" if s.plain else "give --no-random-projection too"
         raise InputError(f"--{name.replace('_', '-')} would do nothing: {fix}")

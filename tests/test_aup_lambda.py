@@ -1,7 +1,7 @@
 """The first lambda of the script `aup`, in new runs and in stored ones."""
 
 import pytest
-from helpers import same_params
+from helpers import fails, same_params
 from tfrl.experiments import compare
 
 import tfrl
@@ -61,3 +61,10 @@ def test_new_runs_of_a_comparison_match_the_stored_ones(stored, config, flags, w
     ((folder, words),) = compare.commands(settings, tmp_path)[agent].items()
     main(["train", *map(str, words)])
     assert lambda_in(folder) == wanted
+
+
+def test_a_plain_run_takes_the_lambda_of_the_class_and_no_other(tmp_path, capsys):
+    words = ["train", "aup", *SMALL.split(), "--plain", "--steps=2", f"--run-dir={tmp_path}"]
+    assert "--lambda-start would do nothing" in fails(capsys, *words, "--lambda-start=0.2")
+    main([*words, "--lambda-start=1"])
+    assert lambda_in(tmp_path) is None
