@@ -6,6 +6,7 @@ from tfrl.experiments import compare
 
 import tfrl
 from tfrl.cli.main import main
+from tfrl.cli.revised_defaults import AUP_LAMBDA
 from tfrl.training.run_folder import RunFolder
 
 SMALL = "--hidden-sizes 2 --max-path-length=6 --eval-every=0 --n-envs=2"
@@ -68,3 +69,19 @@ def test_a_plain_run_takes_the_lambda_of_the_class_and_no_other(tmp_path, capsys
     assert "--lambda-start would do nothing" in fails(capsys, *words, "--lambda-start=0.2")
     main([*words, "--lambda-start=1"])
     assert lambda_in(tmp_path) is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "wanted"),
+    [
+        ("--rollout-steps=4 --batch-size=4 --lambda-start=1", ["--lambda-start", "1.0"]),
+        ("--rollout-steps=4 --batch-size=4", []),
+        ("--agent=dqn", []),
+    ],
+)
+def test_a_lost_config_does_not_change_the_lambda_of_a_comparison(flags, wanted, tmp_path):
+    words = f"{SMALL} {STAGES} {flags} --steps=2".split()
+    main(["train", "aup", *words, f"--run-dir={tmp_path / 'aup-0'}"])
+    assert AUP_LAMBDA.flags_in_comparison(tmp_path) == wanted
+    (tmp_path / "aup-0" / "config.json").unlink()
+    assert AUP_LAMBDA.flags_in_comparison(tmp_path) == wanted

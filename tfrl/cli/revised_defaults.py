@@ -53,8 +53,13 @@ class _Revised:
                 config.get(k) == v for k, v in {self.name: self.old, **self.only_where}.items()
             )
         saved = tfrl.load(folder.checkpoint)  # A run resumes from this alone, too.
-        settings = getattr(saved.get("agent") if isinstance(saved, dict) else None, "_config", None)
-        return isinstance(settings, self.settings_type) and getattr(settings, self.name) == self.old
+        agent: Any = saved.get("agent") if isinstance(saved, dict) else None
+        settings = getattr(agent, "_config", None)
+        if not isinstance(settings, self.settings_type) or getattr(settings, self.name) != self.old:
+            return False
+        # A checkpoint names no preset, but it shows which agent is wrapped.
+        wrapped = self.only_where.get("agent")
+        return wrapped is None or type(agent._agent).__name__.lower() == wrapped
 
 
 # At the class's rate, the noise of single episodes keeps spoiling a policy that solves its task.
