@@ -8,6 +8,7 @@ import runs
 import tfrl
 from tfrl.envs.make import make
 from tfrl.training import curves
+from tfrl.training.run_folder import RunFolder
 
 CASES = {"ppo": "aup --preset safelife --plain", "aup": "aup --preset safelife"}
 EPISODES = 100
@@ -45,7 +46,8 @@ def main() -> None:
         cells = " | ".join(runs.cells(each, "{:.2f}".format) for each in columns)
         left = statistics.mean(s.success_rate for s in scores)
         print(f"| {name} | {cells} | {left:.0%} |", flush=True)
-    curves.plot([folder for own in folders.values() for folder in own], options.runs / "aup.png")
+    groups = {case.upper(): list(map(RunFolder, own)) for case, own in folders.items()}
+    curves.plot_groups(groups, options.runs / "aup.png")
     print(f"Wrote {options.runs / 'aup.png'}")
 
 

@@ -21,8 +21,12 @@ Curve = list[tuple[float, float]]
 
 
 def plot(run_dirs: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str]) -> None:
+    """Draw the curves of these runs, grouped and labelled by their settings."""
+    plot_groups(group([RunFolder(path) for path in run_dirs]), out)
+
+
+def plot_groups(groups: dict[str, list[RunFolder]], out: str | os.PathLike[str]) -> None:
     """Draw return, and any side effects, against environment steps: a line for each group."""
-    groups = group([RunFolder(path) for path in run_dirs])
     returns, damage = (
         {label: [run.read_returns(column) for run in runs] for label, runs in groups.items()}
         for column in ("return", "side_effects")
