@@ -26,6 +26,8 @@ CASES = {
     "model-no-optimism": f"--method model --optimism 0 {ROOM}",
     "model-depth-1": f"--method model --lookahead-depth 1 {ROOM}",
     "model": f"--method model {ROOM}",
+    "model-long": "--method model --env tfrl/Room-v0 --size 20",
+    "model-maze": "--method model",
     "rooms-dqn": f"--method dqn {ROOMS} --steps 15000",
     "options": f"--method options {ROOMS} --steps 15000",
     "options-prioritized": f"--method options --prioritized {ROOMS} --steps 15000",

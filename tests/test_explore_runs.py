@@ -111,3 +111,11 @@ def test_the_count_bonus_finds_the_end_of_a_chain_where_epsilon_greedy_does_not(
             row["success"] for row in tfrl.load(folder / "checkpoint.pkl")["progress"]
         )
     assert goals["count"] > 10 and not goals["dqn"]
+
+
+@pytest.mark.slow
+def test_model_dqn_settles_on_a_short_way_in_a_room_that_its_model_cannot_predict(tmp_path):
+    flags = ["--env=tfrl/Room-v0", "--size=20", "--steps=30000", "--seed=106"]
+    main(["train", "explore", "--method=model", *flags, f"--run-dir={tmp_path}"])
+    lengths = [row["length"] for row in tfrl.load(tmp_path / "checkpoint.pkl")["progress"]]
+    assert np.median(lengths[-20:]) < 70  # The shortest way takes 34 steps.

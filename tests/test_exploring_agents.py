@@ -31,7 +31,7 @@ VALUES = np.float32([[1.0, 0.8], [0.5, 2.0], [3.0, 0.0]])  # Action a leads to s
 
 
 def chain(size=5, **arguments):
-    return gym.make("tfrl/Chain-v0", size=size, **arguments)
+    return gym.make("tfrl.envs:tfrl/Chain-v0", size=size, **arguments)
 
 
 def tree(depth):
@@ -60,6 +60,39 @@ def test_sequences_are_scored_by_hand():
         best(None, 0.95 * later) == best(np.array([[0.01, 0], [0, 0]]), later) == best(None, None)
     )
     assert lookahead.best_plans(tree(3)[0].numpy(), [None] * 3, 2, 0.5)[0].tolist() == [0, 1, 0]
+
+
+def test_a_prediction_is_credited_with_the_visits_that_it_must_have_had():
+    now, next_ = np.array([[8.0, 6.0]]), np.array([[0.0, 0.0], [5.0, 0.0]])
+    last = np.array([[9.0, 0.0], [1.0, 0.0], [2.0, 2.0], [0.0, 1.0]])
+    counts, doubted = lookahead.reconciled([now, next_, last])
+    assert [each.tolist() for each in counts] == [
+        [[8, 6]],
+        [[4, 4], [5.5, 0.5]],
+        [[9, 0], [2.5, 1.5], [2.75, 2.75], [0, 1]],
+    ]
+    assert [each.tolist() for each in doubted] == [[True, False], [False, True, False, False]]
+
+
+def test_a_plan_ends_at_its_first_doubted_prediction():
+    plans = np.array([[0, 1, 1], [1, 0, 1], [1, 1, 0]])
+    doubted = [np.isin(np.arange(6), [0, 2, 4]), np.isin(np.arange(12), [6, 10])]
+    assert lookahead.cut_short(plans, doubted, 2).tolist() == [[0, -1, -1], [1, 0, -1], [1, 1, 0]]
+
+
+@pytest.mark.parametrize("optimism", [0.1, 0])
+def test_a_wrong_model_neither_lures_the_agent_nor_binds_it(optimism):
+    env = chain(6)
+    bonus = tfrl.CountBonus(beta=0, optimism=optimism, density="table")
+    agent = tfrl.ModelDQN(env, bonus=bonus, **TINY, **GREEDY)
+    here, right = (env.unwrapped.observation_at((0, i)) for i in (2, 3))
+    for obs in (here, right):
+        agent._counts.observe([np.array([obs] * 200)], np.arange(200) % 2)
+    # The way right is worth more. The way left is said to lead to a frame that never occurs.
+    agent._planner = lambda obs: [np.array([[0.5, 0.5, 0.6, 0.7]]), np.array([0 * here, right])]
+    assert agent._plan(here[None]).tolist() == [[1, 1 if optimism else -1]]
+    agent._planner = lambda obs: [np.array([[0.7, 0.6, 0.5, 0.5]]), np.array([0 * here, right])]
+    assert agent._plan(here[None]).tolist() == [[0, -1]]
 
 
 def test_the_joint_update_by_hand():

@@ -40,7 +40,7 @@ class ModelDQNSettings(SparseDQNSettings):
     lookahead_depth: int = 2
     """The length of the action sequences that are scored."""
     lookahead_plan: bool = True
-    """Play the best sequence to its end, and not only its first action."""
+    """Play the best sequence while its predictions are credible, and not only its first action."""
     only_leaf: bool = False
     """Add optimism only to the last action of a sequence."""
     model_save_image: int = 10_000

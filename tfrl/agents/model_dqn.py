@@ -107,12 +107,17 @@ class ModelDQN(DQN):
 
     def _plan(self, obs: np.ndarray) -> np.ndarray:
         config, (returns, *predicted) = self._config, self._planner(obs)
-        first = config.lookahead_depth - 1 if config.only_leaf else 0
-        bonuses = [
-            self._counts.optimism([each]) if self._bonus.optimism and t >= first else None
-            for t, each in enumerate([obs, *predicted])
-        ]
-        return lookahead.best_plans(returns, bonuses, self._actions.size, config.discount)
+        depth, actions = config.lookahead_depth, self._actions.size
+        if self._bonus.optimism:
+            found = [self._counts.of_each_action([each]) for each in (obs, *predicted)]
+            counts, doubted = lookahead.reconciled(found)
+            first = depth - 1 if config.only_leaf else 0
+            optimism = self._counts.optimism_at
+            bonuses = [optimism(each) if t >= first else None for t, each in enumerate(counts)]
+        else:  # The best plan is greedy at each step, which the true observation serves better.
+            bonuses, doubted = [None] * depth, [np.ones(len(each), bool) for each in predicted]
+        plans = lookahead.best_plans(returns, bonuses, actions, config.discount)
+        return lookahead.cut_short(plans, doubted, actions)
 
     def _expanded(self, obs: tf.Tensor) -> list[tf.Tensor]:
         config, network = self._config, self._policy._network

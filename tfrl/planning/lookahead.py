@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+_CREDIBLE_SHARE = 0.5  # Below 1, because pseudo-counts are inexact.
+
 
 def expand(
     obs: tf.Tensor,
@@ -49,3 +51,33 @@ def best_plans(
             returns = branches + discount**t * bonus.reshape(len(returns), -1, 1)
     best = returns.reshape(len(returns), -1).argmax(axis=1)
     return np.stack(np.unravel_index(best, (actions,) * len(bonuses)), axis=1)
+
+
+def reconciled(counts: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Hold the counts of predicted observations against those of the actions that lead to them.
+
+    What follows an action has been seen as often as that action was tried. A wrong prediction is
+    never seen, so its optimism would never fade. Visits that are missing are therefore credited,
+    evenly over the actions.
+
+    Args:
+        counts: `[N * A ** t, A]` for each t from 0.
+
+    Returns:
+        The counts with that credit. Then, for each t from 1, which predictions are in doubt.
+    """
+    credited, doubted = [counts[0]], []
+    for own in counts[1:]:
+        tried, seen = credited[-1].ravel(), own.sum(axis=1)
+        credited.append(own + np.maximum(tried - seen, 0)[:, None] / own.shape[1])
+        doubted.append(seen < _CREDIBLE_SHARE * tried)
+    return credited, doubted
+
+
+def cut_short(plans: np.ndarray, doubted: Sequence[np.ndarray], actions: int) -> np.ndarray:
+    """The `[N, depth]` plans, with -1 from the first action chosen for a prediction in doubt."""
+    nodes, holds = np.arange(len(plans)), np.ones(plans.shape, bool)
+    for t, doubts in enumerate(doubted):
+        nodes = nodes * actions + plans[:, t]
+        holds[:, t + 1] = holds[:, t] & ~doubts[nodes]
+    return np.where(holds, plans, -1)

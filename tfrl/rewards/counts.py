@@ -92,11 +92,19 @@ class Counts:
 
     def optimism(self, obs: Sequence[np.ndarray], actions: np.ndarray | None = None) -> np.ndarray:
         """What to add to the values of `[N, M, ...]` actions, or else of all discrete ones."""
-        counts = self._of_groups(self.symbols(obs))
+        terms = self.optimism_at(self.of_each_action(obs))
+        return terms if actions is None else np.take_along_axis(terms, self._group(actions), 1)
+
+    def of_each_action(self, obs: Sequence[np.ndarray]) -> np.ndarray:
+        """The `[N, A]` counts."""
+        return self._of_groups(self.symbols(obs))
+
+    def optimism_at(self, counts: np.ndarray) -> np.ndarray:
+        """What to add to the values of actions with these `[N, A]` counts."""
         terms = self.config.optimism * novelty_of(counts)
         if self.config.ucb:
             terms *= np.sqrt(2 * np.log(np.maximum(counts.sum(axis=1, keepdims=True), 1)))
-        return terms if actions is None else np.take_along_axis(terms, self._group(actions), 1)
+        return terms
 
     def draw(self, path: Any) -> None:
         """Write the maps of visits, and of the present novelty as the mean over any actions."""
