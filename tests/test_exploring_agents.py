@@ -80,17 +80,16 @@ def test_a_plan_ends_at_its_first_doubted_prediction():
     assert lookahead.cut_short(plans, doubted, 2).tolist() == [[0, -1, -1], [1, 0, -1], [1, 1, 0]]
 
 
-@pytest.mark.parametrize("optimism", [0.1, 0])
-def test_a_wrong_model_neither_lures_the_agent_nor_binds_it(optimism):
+def test_a_frame_that_never_occurs_neither_lures_the_agent_nor_binds_it():
     env = chain(6)
-    bonus = tfrl.CountBonus(beta=0, optimism=optimism, density="table")
+    bonus = tfrl.CountBonus(beta=0, optimism=0.1, density="table")
     agent = tfrl.ModelDQN(env, bonus=bonus, **TINY, **GREEDY)
     here, right = (env.unwrapped.observation_at((0, i)) for i in (2, 3))
     for obs in (here, right):
         agent._counts.observe([np.array([obs] * 200)], np.arange(200) % 2)
     # The way right is worth more. The way left is said to lead to a frame that never occurs.
     agent._planner = lambda obs: [np.array([[0.5, 0.5, 0.6, 0.7]]), np.array([0 * here, right])]
-    assert agent._plan(here[None]).tolist() == [[1, 1 if optimism else -1]]
+    assert agent._plan(here[None]).tolist() == [[1, 1]]
     agent._planner = lambda obs: [np.array([[0.7, 0.6, 0.5, 0.5]]), np.array([0 * here, right])]
     assert agent._plan(here[None]).tolist() == [[0, -1]]
 

@@ -108,14 +108,12 @@ class ModelDQN(DQN):
     def _plan(self, obs: np.ndarray) -> np.ndarray:
         config, (returns, *predicted) = self._config, self._planner(obs)
         depth, actions = config.lookahead_depth, self._actions.size
-        if self._bonus.optimism:
-            found = [self._counts.of_each_action([each]) for each in (obs, *predicted)]
-            counts, doubted = lookahead.reconciled(found)
-            first = depth - 1 if config.only_leaf else 0
-            optimism = self._counts.optimism_at
-            bonuses = [optimism(each) if t >= first else None for t, each in enumerate(counts)]
-        else:  # The best plan is greedy at each step, which the true observation serves better.
-            bonuses, doubted = [None] * depth, [np.ones(len(each), bool) for each in predicted]
+        if not self._bonus.optimism:
+            return lookahead.best_plans(returns, [None] * depth, actions, config.discount)
+        found = [self._counts.of_each_action([each]) for each in (obs, *predicted)]
+        counts, doubted = lookahead.reconciled(found)
+        first, optimism = depth - 1 if config.only_leaf else 0, self._counts.optimism_at
+        bonuses = [optimism(each) if t >= first else None for t, each in enumerate(counts)]
         plans = lookahead.best_plans(returns, bonuses, actions, config.discount)
         return lookahead.cut_short(plans, doubted, actions)
 

@@ -56,9 +56,9 @@ def best_plans(
 def reconciled(counts: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Hold the counts of predicted observations against those of the actions that lead to them.
 
-    What follows an action has been seen as often as that action was tried. A wrong prediction is
-    never seen, so its optimism would never fade. Visits that are missing are therefore credited,
-    evenly over the actions.
+    What follows an action has been seen about as often as that action was tried. A predicted
+    observation that never occurs is never counted, so its optimism would never fade. Visits that
+    are missing are therefore credited, evenly over the actions.
 
     Args:
         counts: `[N * A ** t, A]` for each t from 0.
