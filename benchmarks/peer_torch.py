@@ -14,6 +14,10 @@ from workloads import WORKLOADS, Workload, serve
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 Objective = Callable[[torch.Tensor], torch.Tensor]
+# Not `torch.set_default_device`, which would slow this peer by a Python hook in every operation.
+rand, randn, zeros = (
+    functools.partial(make, device=DEVICE) for make in (torch.rand, torch.randn, torch.zeros)
+)
 
 
 class Model:
@@ -23,7 +27,7 @@ class Model:
         sizes = (work.obs_dim + work.action_dim, *work.hidden_sizes, 2 * work.obs_dim)
         self.work, count = work, work.members
         self.layers = [
-            ((2 * torch.rand(count, a, b) - 1) / a**0.5, torch.zeros(count, 1, b))
+            ((2 * rand(count, a, b) - 1) / a**0.5, zeros(count, 1, b))
             for a, b in itertools.pairwise(sizes)
         ]
 
@@ -34,12 +38,12 @@ class Model:
             x = torch.nn.functional.silu(torch.baddbmm(bias, x, kernel), inplace=True)
         mean, raw = torch.baddbmm(self.layers[-1][1], x, self.layers[-1][0]).chunk(2, -1)
         std = (np.exp(-10) + 1 / (np.exp(-0.5) + torch.exp(-raw))).sqrt()
-        return obs + mean + std * torch.randn(len(obs), 1, obs.shape[-1])
+        return obs + mean + std * randn(len(obs), 1, obs.shape[-1])
 
     def returns(self, obs: torch.Tensor, plans: torch.Tensor) -> torch.Tensor:
         """`[M, N]`, from `[M, D]` and `[M, N, H, A]`."""
         state = obs.repeat_interleave(plans.shape[1], 0).expand(self.work.members, -1, -1)
-        total = torch.zeros(state.shape[:2])
+        total = zeros(state.shape[:2])
         for action in plans.flatten(0, 1).unbind(1):
             state = self.step(state, action.expand(len(state), -1, -1))
             total -= cost(state, action)
@@ -55,11 +59,11 @@ def best(plans: torch.Tensor, scores: torch.Tensor, count: int) -> torch.Tensor:
 
 
 def white(mean: torch.Tensor, count: int) -> torch.Tensor:
-    return torch.randn(len(mean), count, *mean.shape[2:])
+    return randn(len(mean), count, *mean.shape[2:])
 
 
 def shooting(work: Workload, objective: Objective, mean: torch.Tensor) -> torch.Tensor:
-    plans = 2 * torch.rand(len(mean), work.candidates, *mean.shape[2:]) - 1
+    plans = 2 * rand(len(mean), work.candidates, *mean.shape[2:]) - 1
     return best(plans, objective(plans), 1)
 
 
@@ -74,9 +78,9 @@ def cem(work: Workload, objective: Objective, mean: torch.Tensor) -> torch.Tenso
 
 def icem(work: Workload, objective: Objective, mean: torch.Tensor) -> torch.Tensor:
     std, kept = torch.full_like(mean, 0.5), int(np.ceil(0.3 * work.elites))
-    amplitudes = 1 / torch.arange(work.horizon // 2 + 1).clamp(min=1)[:, None]
+    amplitudes = 1 / torch.arange(work.horizon // 2 + 1, device=DEVICE).clamp(min=1)[:, None]
     amplitudes /= torch.fft.irfft(amplitudes, work.horizon, 0).norm()
-    leaders, top = mean.expand(-1, kept, -1, -1), torch.zeros(len(mean), 0)
+    leaders, top = mean.expand(-1, kept, -1, -1), zeros(len(mean), 0)
     for i in range(work.iterations):
         draws = white(mean, max(int(work.candidates / 1.3**i), 2 * work.elites))
         draws = torch.fft.irfft(amplitudes * torch.fft.rfft(draws, dim=2), work.horizon, 2)
@@ -98,7 +102,7 @@ def mppi(work: Workload, objective: Objective, mean: torch.Tensor) -> torch.Tens
 def packaged_mppi(model: Model) -> Callable[[], object]:
     from pytorch_mppi import MPPI
 
-    work, bound = model.work, torch.ones(model.work.action_dim)
+    work, bound = model.work, torch.ones(model.work.action_dim, device=DEVICE)
 
     def dynamics(obs: torch.Tensor, action: torch.Tensor) -> torch.Tensor:
         by_member = (x.reshape(work.members, -1, x.shape[-1]) for x in (obs, action))
@@ -121,7 +125,7 @@ def prepare(name: str) -> Callable[[], object]:
         return packaged_mppi(model)
     search = {"cem": cem, "icem": icem, "mppi": mppi, "shooting": shooting}[planner]
     obs = np.ones((int(envs), work.obs_dim), np.float32)
-    start = torch.zeros(len(obs), 1, work.horizon, work.action_dim)
+    start = zeros(len(obs), 1, work.horizon, work.action_dim)
 
     def plan() -> np.ndarray:
         objective = functools.partial(model.returns, torch.from_numpy(obs).to(DEVICE))
@@ -133,7 +137,6 @@ def prepare(name: str) -> Callable[[], object]:
 if __name__ == "__main__":
     print(f"PyTorch runs on: {DEVICE}", file=sys.stderr)
     if DEVICE == "cuda":
-        torch.set_default_device(DEVICE)
         torch.set_float32_matmul_precision("high")  # TensorFloat-32, as XLA uses by default.
     with torch.inference_mode():
         serve(prepare)
