@@ -45,6 +45,18 @@ def cells_passed(paths: Sequence[Episode]) -> int:
     return len(np.unique(cell_of(lines.reshape(-1, 2)), axis=0))
 
 
+def cells_on_ways(env: Any, targets: np.ndarray) -> int:
+    """The cells on the shortest ways from a point maze's start to `[N, 2]` targets."""
+    moves = 0.9 * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+    queue, ways = [(0, 0)], {(0, 0): {(0, 0)}}
+    for cell in queue:
+        for x, y in cell_of(env.unwrapped._layout.moved(np.tile(cell, (4, 1)), moves)).tolist():
+            if (x, y) not in ways:
+                ways[x, y] = ways[cell] | {(x, y)}
+                queue.append((x, y))
+    return len({cell for x, y in cell_of(targets).tolist() for cell in ways[x, y]})
+
+
 def entropy(counts: np.ndarray) -> float:
     """In nats."""
     shares = counts / counts.sum()

@@ -23,6 +23,7 @@ def main() -> None:
     columns = "Cells passed | By seed | With drawn actions | By seed | Cells ended in | By seed"
     print(f"| `tfrl train` | {columns} |\n" + "| --- " * 7 + "|")
     shown: dict[str, Any] = {}
+    ways = []
     for case, own in folders.items():
         counts = []
         for policy in (tfrl.load(folder / "policy.pkl") for folder in own):
@@ -30,9 +31,13 @@ def main() -> None:
             best, drawn = (measures.skill_episodes(policy, env, EPISODES, d) for d in (True, False))
             ends = len(measures.visits(best, slice(-1, None)))
             counts.append([measures.cells_passed(best), measures.cells_passed(drawn), ends])
+            if policy.centroids is not None:
+                ways.append(measures.cells_on_ways(env, policy.centroids))
             shown.setdefault(case, (trails.walls_of(env), list(map(trails.trail, best))))
         cells = " | ".join(runs.cells(c, "{:.3g}".format) for c in zip(*counts, strict=True))
         print(f"| `{CASES[case]}` | {cells} |", flush=True)
+    if ways:
+        print(f"Cells on the shortest ways to EDL's centroids: {runs.cells(ways, '{:.3g}'.format)}")
     if cases := [case for case in DRAWN if case in shown]:
         with figures.panels(options.runs / "skills.png", len(cases)) as panels:
             for axes, case in zip(panels, cases, strict=True):
