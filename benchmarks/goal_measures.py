@@ -47,13 +47,7 @@ def cells_passed(paths: Sequence[Episode]) -> int:
 
 def cells_on_ways(env: Any, targets: np.ndarray) -> int:
     """The cells on the shortest ways from a point maze's start to `[N, 2]` targets."""
-    moves = 0.9 * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
-    queue, ways = [(0, 0)], {(0, 0): {(0, 0)}}
-    for cell in queue:
-        for x, y in cell_of(env.unwrapped._layout.moved(np.tile(cell, (4, 1)), moves)).tolist():
-            if (x, y) not in ways:
-                ways[x, y] = ways[cell] | {(x, y)}
-                queue.append((x, y))
+    ways = env.unwrapped._layout.ways_from((0, 0))
     return len({cell for x, y in cell_of(targets).tolist() for cell in ways[x, y]})
 
 

@@ -20,14 +20,7 @@ def test_a_task_follows_the_interface_and_renders(name):
 
 
 def steps_from_start(layout):
-    found, queue = {(0, 0): 0}, [(0, 0)]
-    for cell in queue:
-        moves = np.float32([[0.9, 0], [-0.9, 0], [0, 0.9], [0, -0.9]])
-        for near in map(tuple, layouts.cell_of(layout.moved(np.float32([cell] * 4), moves))):
-            if near not in found:
-                found[near] = found[cell] + 1
-                queue.append(near)
-    return found
+    return {cell: len(way) - 1 for cell, way in layout.ways_from((0, 0)).items()}
 
 
 @pytest.mark.parametrize(

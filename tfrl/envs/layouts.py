@@ -59,6 +59,17 @@ class Layout:
             places[rows, axis] += step * is_open
         return np.where(places + self._corner == cells + steps, targets, stops).astype(np.float32)
 
+    def ways_from(self, start: Cell) -> dict[Cell, list[Cell]]:
+        """A shortest way to each cell that moves can reach, with both of its ends."""
+        moves = 0.9 * np.array(list(_SIDES.values()))
+        ways, queue = {start: [start]}, [start]
+        for cell in queue:
+            for x, y in cell_of(self.moved(np.tile(cell, (len(moves), 1)), moves)).tolist():
+                if (x, y) not in ways:
+                    ways[x, y] = [*ways[cell], (x, y)]
+                    queue.append((x, y))
+        return ways
+
     def point_in(self, cells: np.ndarray, margin: float, rng: np.random.Generator) -> np.ndarray:
         """A uniform point in each of `[N, 2]` cells, at least `margin` from its edges."""
         return (cells + rng.uniform(margin - 0.5, 0.5 - margin, cells.shape)).astype(np.float32)
