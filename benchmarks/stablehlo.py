@@ -22,6 +22,8 @@ def export(policy: Any, obs: np.ndarray, path: Path) -> None:
     action = policy._program(*arguments)[0].numpy()
     function = policy._program.function
     text = function.experimental_get_compiler_ir(*arguments)(stage="stablehlo")
+    # TensorFlow leaves copies in XLA's own dialect, which JAX's CUDA plugin refuses.
+    text = text.replace("mhlo.copy ", "stablehlo.convert ")
     # The parameters are the arguments, less empty ones, and then the captured variables.
     variables = [
         tf.raw_ops.ReadVariableOp(resource=x, dtype=tf.float32) if x.dtype == tf.resource else x

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import tensorflow as tf
@@ -25,6 +26,8 @@ def test_a_visible_gpu_gets_memory_growth_and_is_named(monkeypatch):
 def test_the_exported_planner_gives_the_same_action_in_jax(tmp_path):
     benchmark = ROOT / "benchmarks" / "gpu.py"
     python(benchmark, "--export", tmp_path, "--workloads", "small", "--envs", 2)
+    for program in tmp_path.glob("*.mlir"):  # JAX's CUDA plugin refuses XLA's own dialect.
+        assert not re.findall(r'= "?mhlo\.\w+', program.read_text())
 
     without_tensorflow = (
         "import runpy, sys; sys.modules['tensorflow'] = sys.modules['tfrl'] = None; "
