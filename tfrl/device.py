@@ -100,6 +100,11 @@ def threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def has_gpu() -> bool:
+    """Whether TensorFlow places work on a GPU."""
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
 def describe() -> str:
     """The device that models and plans run on, in words."""
     if gpus := tf.config.get_visible_devices("GPU"):

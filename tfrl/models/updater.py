@@ -55,7 +55,7 @@ class Updater:
 
         def step(*columns: tf.Tensor) -> Any:
             rows = columns[0].shape[0]
-            halves = 1 if rows % 2 or tf.config.get_visible_devices("GPU") else 2
+            halves = 1 if rows % 2 or device.has_gpu() else 2
             shares = zip(*(tf.split(column, halves) for column in columns), strict=True)
             return descend([sums(*share) for share in shares], rows)
 

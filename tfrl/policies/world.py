@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrl import memory
+from tfrl import device, memory
 from tfrl.envs import functions
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import ActionCoder
 from tfrl.errors import InputError
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.outcomes import OutcomeModel, RewardModel, TerminationModel
-from tfrl.planning import noise
+from tfrl.planning import loops, noise
 from tfrl.planning.base import Objective
 from tfrl.storage import keras_models
 from tfrl.types import TransitionFn
@@ -72,7 +72,7 @@ class World:
                 width = x.shape[-1]
                 return tf.reshape(tf.broadcast_to(x, [*grid, width]), [self.members, rows, width])
 
-            def advance(t: tf.Tensor, carry: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tuple]:
+            def advance(t: tf.Tensor, carry: loops.Carry) -> loops.Carry:
                 state, recalled, weight, total = carry
                 action = spread(by_time[t])
                 following, std, recalled = self.step(state, action, recalled)
@@ -88,12 +88,11 @@ class World:
                 total += tf.where(ended, 0.0, weight * reward)
                 if self.termination is not None:
                     weight = tf.where(ended, 0.0, weight * (1.0 - self.termination(*flat)))
-                return t + 1, (following, recalled, discount * weight, total)
+                return following, recalled, discount * weight, total
 
             ones = tf.ones([self.members * rows])
             first = (spread(obs[:, None]), spread(hidden[:, None, :, None]), ones, 0.0 * ones)
-            _, last = tf.while_loop(lambda t, _: t < horizon, advance, (0, first))
-            state, _, weight, total = last
+            state, _, weight, total = loops.repeat(advance, horizon, first)
             if self.value is not None:
                 rest = weight * self.value(tf.reshape(state, [-1, size]))
                 total += tf.where(tf.equal(weight, 0.0), 0.0, rest)
@@ -157,7 +156,7 @@ def build(
         members=members,
         hidden_size=hidden_size,
         width=dynamics._width if isinstance(dynamics, Dynamics) else 0,
-        block_floats=math.inf if tf.config.get_visible_devices("GPU") else _CACHED_FLOATS,
+        block_floats=math.inf if device.has_gpu() else _CACHED_FLOATS,
         reward=penalised if novelty_penalty else pay,
         termination=(
             None
