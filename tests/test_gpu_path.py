@@ -71,12 +71,27 @@ def test_a_gpu_gets_short_horizons_written_out_from_one_trace(monkeypatch, gpu, 
     assert len(traced) == 1
 
 
+@pytest.mark.parametrize("gpu", [False, True])
+def test_a_planner_can_follow_the_gradient_on_either_device(monkeypatch, gpu):
+    monkeypatch.setattr(device, "has_gpu", lambda: gpu)
+
+    def ascend(objective, start, bounds, seed):
+        score = objective(start[:, None])[:, 0]
+        return start + 0.1 * tf.gradients(score, start)[0], score
+
+    action, _ = controller(planner=ascend, horizon=2).get_action([0.5])
+
+    # The return is -(0.5 + a)**2 - (0.5 + a + b)**2, whose slope in a is -2 at a = b = 0.
+    np.testing.assert_allclose(action, [-0.2], atol=1e-6)
+
+
 @pytest.mark.slow
 def test_the_exported_planner_gives_the_same_action_in_jax(tmp_path):
     benchmark = ROOT / "benchmarks" / "gpu.py"
     python(benchmark, "--export", tmp_path, "--workloads", "small", "--envs", 2)
     for program in tmp_path.glob("*.mlir"):  # JAX's CUDA plugin refuses XLA's own dialect.
         assert not re.findall(r'= "?mhlo\.\w+', program.read_text())
+    assert "stablehlo.while" not in (tmp_path / "small-shooting-2.mlir").read_text()
 
     without_tensorflow = (
         "import runpy, sys; sys.modules['tensorflow'] = sys.modules['tfrl'] = None; "

@@ -17,8 +17,12 @@ _MOST_UNROLLED = 50  # Each step that is written out adds to the time of compili
 def repeat(body: Callable[[tf.Tensor, Carry], Carry], count: int, carry: Carry) -> Carry:
     """Replace `carry` by `body(t, carry)` for each `t` below `count`. `body` is traced once."""
     if not device.has_gpu() or count > _MOST_UNROLLED:
-        loop = tf.while_loop(lambda t, _: t < count, lambda t, x: (t + 1, body(t, x)), (0, carry))
-        return loop[1]
+        return tf.while_loop(
+            lambda t, _: t < count,
+            lambda t, x: (t + 1, body(t, x)),
+            (0, carry),
+            maximum_iterations=count,  # XLA needs it for the gradients that a planner may take.
+        )[1]
     turn = tf.function(body, autograph=False).get_concrete_function(tf.constant(0), carry)
     for t in range(count):
         carry = turn(tf.constant(t), carry)
