@@ -210,6 +210,17 @@ def test_novelty_penalty_breaks_ties_towards_the_training_data():
     np.testing.assert_allclose(info["predicted_return"], [1, 1 - 0.1 * np.log(17)], atol=1e-4)
 
 
+def test_a_planner_can_follow_the_gradient_of_the_score():
+    def ascend(objective, start, bounds, seed):
+        score = objective(start[:, None])[:, 0]
+        return start + 0.1 * tf.gradients(score, start)[0], score
+
+    action, _ = controller(planner=ascend, horizon=2).get_action([0.5])
+
+    # The return is -(0.5 + a)**2 - (0.5 + a + b)**2, whose slope in a is -2 at a = b = 0.
+    np.testing.assert_allclose(action, [-0.2], atol=1e-6)
+
+
 def test_a_refit_changes_the_plan_without_a_new_trace():
     model = tfrl.MLPDynamics(Point(), hidden_sizes=(), learning_rate=0.03, buffer_size=200, seed=0)
     policy = controller(dynamics=model, use_cem=True)

@@ -19,7 +19,7 @@ from tfrl.envs.spaces import ActionCoder
 from tfrl.errors import InputError
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.outcomes import OutcomeModel, RewardModel, TerminationModel
-from tfrl.planning import loops, noise
+from tfrl.planning import noise
 from tfrl.planning.base import Objective
 from tfrl.storage import keras_models
 from tfrl.types import TransitionFn
@@ -72,7 +72,7 @@ class World:
                 width = x.shape[-1]
                 return tf.reshape(tf.broadcast_to(x, [*grid, width]), [self.members, rows, width])
 
-            def advance(t: tf.Tensor, carry: loops.Carry) -> loops.Carry:
+            def advance(t: tf.Tensor, carry: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tuple]:
                 state, recalled, weight, total = carry
                 action = spread(by_time[t])
                 following, std, recalled = self.step(state, action, recalled)
@@ -88,11 +88,15 @@ class World:
                 total += tf.where(ended, 0.0, weight * reward)
                 if self.termination is not None:
                     weight = tf.where(ended, 0.0, weight * (1.0 - self.termination(*flat)))
-                return following, recalled, discount * weight, total
+                return t + 1, (following, recalled, discount * weight, total)
 
             ones = tf.ones([self.members * rows])
             first = (spread(obs[:, None]), spread(hidden[:, None, :, None]), ones, 0.0 * ones)
-            state, _, weight, total = loops.repeat(advance, horizon, first)
+            # XLA needs the maximum for gradients, which a user's planner may take.
+            _, last = tf.while_loop(
+                lambda t, _: t < horizon, advance, (0, first), maximum_iterations=horizon
+            )
+            state, _, weight, total = last
             if self.value is not None:
                 rest = weight * self.value(tf.reshape(state, [-1, size]))
                 total += tf.where(tf.equal(weight, 0.0), 0.0, rest)
