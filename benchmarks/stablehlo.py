@@ -3,32 +3,31 @@
 `NAME.mlir` holds the program. `NAME.npz` holds its inputs in order, and the action that it gave.
 """
 
+import dataclasses
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 
 def export(policy: Any, obs: np.ndarray, path: Path) -> None:
-    """Write the program that `policy.get_actions(obs)` runs on a GPU, and its action here."""
+    """Write the program that `policy.get_actions(obs)` runs on a GPU. Give a new controller."""
     import tensorflow as tf
 
+    policy._world = dataclasses.replace(policy._world, block_floats=math.inf)
     state = policy.initial_state(len(obs))
     arguments = [tf.constant(x) for x in (obs, [1, 2], *state.values())]
     action = policy._program(*arguments)[0].numpy()
-    with mock.patch("tfrl.device.has_gpu", return_value=True):
-        twin = policy.clone()
-        function = twin._program.function
-        trace = function.get_concrete_function(*arguments)
+    function = policy._program.function
     text = function.experimental_get_compiler_ir(*arguments)(stage="stablehlo")
     # TensorFlow leaves copies in XLA's own dialect, which JAX's CUDA plugin refuses.
     text = text.replace("mhlo.copy ", "stablehlo.convert ")
     # The parameters are the arguments, less empty ones, and then the captured variables.
     variables = [
         tf.raw_ops.ReadVariableOp(resource=x, dtype=tf.float32) if x.dtype == tf.resource else x
-        for x in trace.captured_inputs
+        for x in function.get_concrete_function(*arguments).captured_inputs
     ]
     inputs = [x.numpy() for x in (*arguments, *variables) if x.shape.num_elements()]
     path.parent.mkdir(parents=True, exist_ok=True)
