@@ -31,7 +31,11 @@ def _halves(outputs: Any) -> tuple[Any, Any]:
 
 
 def _argmax(xp: Any, outputs: Any) -> Any:
-    return outputs.argmax(axis=1) if xp is np else ops.argmax(outputs, axis=1)
+    if xp is np:
+        return outputs.argmax(axis=1)
+    # On floats, Keras's argmax emits a Bitcast, which ONNX lacks.
+    is_best = ops.equal(outputs, ops.max(outputs, axis=1, keepdims=True))
+    return ops.argmax(ops.cast(is_best, "int32"), axis=1)
 
 
 def _gumbel_max(logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
