@@ -9,7 +9,7 @@ from tfrl.agents.off_policy import Leaves, OffPolicyAgent
 from tfrl.agents.settings import DDPGSettings, DiscreteSACSettings, SACSettings
 from tfrl.learners.actor_critic import DDPGLearner, DiscreteSACLearner, SACLearner, judge
 from tfrl.losses.policy import squashed_sample
-from tfrl.networks.builder import Builder, join
+from tfrl.networks.builder import join
 from tfrl.networks.flat import Network
 from tfrl.networks.packed import Packed
 from tfrl.policies.network import NetworkPolicy
@@ -22,10 +22,9 @@ class ActorCritic(OffPolicyAgent):
     """Has a critic beside its policy."""
 
     def _critic(self, towers: int) -> Network:
-        """Towers on one encoding of the observation, which is not the policy's."""
+        """Towers on one encoding of the observation."""
         config, actions = self._config, self._actions
-        builder = Builder(self._critic_leaves(), self._rng)
-        x = builder.features(self._backbone, config.cameras, self._policy._frame)
+        builder, x = self._critic_features()
         if not actions.discrete:
             x = join([x, builder.input(actions.size, "action")])
         shape = (config.hidden_sizes, config.activation, actions.size if actions.discrete else 1)

@@ -12,6 +12,7 @@ from tfrl.envs.observations import Leaf
 from tfrl.envs.spaces import UnitActions
 from tfrl.learners.attainable import AttainableLearner
 from tfrl.networks.builder import Builder
+from tfrl.networks.standardiser import Standardiser
 from tfrl.replay.buffer import Replay
 from tfrl.replay.selectors import Uniform
 from tfrl.replay.writers import NStepWriter
@@ -30,6 +31,7 @@ class Attainable:
 
     Attributes:
         stage: 1 or 2 while that one runs, and then 3.
+        standardiser: of the rewards and their values. Stage 1 fixes its statistics.
     """
 
     def __init__(
@@ -43,8 +45,9 @@ class Attainable:
     ) -> None:
         self._config, self._leaves, self._actions, self._rng = config, leaves, actions, rng
         memory.require_batch(config.aux_batch_size, sum(config.aux_hidden_sizes), "aux_batch_size")
-        self.rewards = AuxiliaryRewards(config, leaves, key, rng)
-        builder, size = Builder(leaves, rng), config.n_rfn * actions.size
+        self.standardiser = Standardiser(leaves)
+        self.rewards = AuxiliaryRewards(config, leaves, key, self.standardiser, rng)
+        builder, size = Builder(leaves, rng, self.standardiser), config.n_rfn * actions.size
         x = builder.features(None, 1)
         outputs = builder.tower(x, "values", config.aux_hidden_sizes, "relu", size, 0.01)
         self.learner = AttainableLearner(config, builder.network([outputs]), noop)
@@ -52,7 +55,8 @@ class Attainable:
 
     @property
     def params(self) -> dict[str, Any]:
-        return self.learner.params | {f"rewards/{k}": v for k, v in self.rewards.params.items()}
+        rewards = {f"rewards/{k}": v for k, v in self.rewards.params.items()}
+        return self.learner.params | rewards | self.standardiser.params
 
     def observe(self, obs: Leaves, actions: np.ndarray, after: Leaves, *endings: Any) -> None:
         """Take a step of every environment, with `terminated` and `truncated`."""
@@ -92,9 +96,12 @@ class Attainable:
         config, vae, metrics = self._config, self.rewards.vae, {}
         if self._steps < config.buf_size:
             return {}
+        if self.standardiser.is_on and not self.standardiser.count:
+            for obs in self._seen():
+                self.standardiser.add(obs)
         if vae is not None:
-            for obs in self._seen() if vae.step == 0 else ():
-                self.rewards.cover(obs)
+            if vae.step == 0:
+                self.rewards.cover(self._seen())
             left = config.vae_epochs * math.ceil(config.buf_size / _VAE_BATCH) - vae.step
             for _ in range(min(left, _VAE_ROUND)):
                 places = self._rng.integers(len(self._replay), size=_VAE_BATCH)

@@ -65,7 +65,7 @@ class AUP(OwnerOfNetworks):
         if raw.hides_observations(self._env):
             warnings.warn(
                 "standardised observations drift, and the auxiliary values stand still: turn "
-                "NormalizedEnv's normalize_obs off",
+                "NormalizedEnv's normalize_obs off, since AUP standardises by itself",
                 stacklevel=2,
             )
         self._rng, self._steps, self._paid = checks.generator(seed), 0, 0.0
@@ -73,6 +73,7 @@ class AUP(OwnerOfNetworks):
         self._attainable = Attainable(
             self._config, leaves, self._actions, self._noop, aux_key, self._rng
         )
+        self._attainable.standardiser.switch(agent._config.standardize)
 
     @property
     def policy(self) -> NetworkPolicy:
@@ -154,7 +155,8 @@ class AUP(OwnerOfNetworks):
         return super().get_state() | own | {"attainable": self._attainable.get_state()}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        super().set_state(state)
+        with self._attainable.standardiser.taking(state["params"]):
+            super().set_state(state)
         self._attainable.set_state(state["attainable"])
         self._rng.bit_generator.state, self._steps = state["rng"], state["steps"]
 
@@ -198,6 +200,7 @@ class AUP(OwnerOfNetworks):
         is_alike = type(other._agent) is type(self._agent)
         self._agent._take_networks(other._agent if is_alike else other.policy)
         if other.stage == 3 and other._preparation() == self._preparation():
+            self._attainable.standardiser.follow(other._attainable.standardiser)
             assign(self._attainable.params, other._attainable.params)
             self._attainable.set_state(copy.deepcopy(other._attainable.get_state()))
 

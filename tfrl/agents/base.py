@@ -4,7 +4,7 @@ import abc
 import contextlib
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -21,12 +21,14 @@ from tfrl.envs.spaces import UnitActions, space_name
 from tfrl.errors import InputError
 from tfrl.learners.base import Learner
 from tfrl.models import backbones
+from tfrl.networks.builder import Builder
 from tfrl.policies.network import NetworkPolicy
 from tfrl.serializable import Serializable
 from tfrl.types import Episode, Step
 
 _LARGEST = 1e38  # Of float32.
 _SCORED_EPISODES = 100
+HIDDEN = ("hidden ",)  # The path of the input that only a critic has.
 _AGENTS_FOR = {
     "Discrete": "DQN, DiscreteSAC, PPO or REINFORCE",
     "bounded": "SAC, DDPG, PPO or REINFORCE",
@@ -135,10 +137,13 @@ class ModelFreeAgent(OwnerOfNetworks):
             self._backbone = backbones.frozen(backbone) if frozen else backbone
             self._policy = self._build_policy()
             self._observations = self._policy._observations
+            self._standardiser = self._policy.standardiser
+            self._standardiser.switch(self._config.standardize)
             self._curiosity = None
             if isinstance(bonus, CURIOSITIES):
                 actions = getattr(self, "_singles", self._actions)  # Not the options among them.
-                self._curiosity = Curiosity(bonus, env.observation_space, actions, self._rng)
+                space, standardize = env.observation_space, self._config.standardize
+                self._curiosity = Curiosity(bonus, space, actions, self._rng, standardize)
             self._build()
 
     @property
@@ -172,7 +177,12 @@ class ModelFreeAgent(OwnerOfNetworks):
             self._scores = [*self._scores, total][-_SCORED_EPISODES:]
 
     def get_params(self) -> dict[str, Any]:
-        return self._learner.params
+        statistics = {f"policy/{name}": x for name, x in self._standardiser.params.items()}
+        return self._learner.params | statistics
+
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        with self._standardiser.taking(values):
+            super().set_params(values)
 
     def get_state(self) -> dict[str, Any]:
         return super().get_state() | {
@@ -186,7 +196,8 @@ class ModelFreeAgent(OwnerOfNetworks):
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        super().set_state(state)
+        with self._standardiser.taking(state["params"]):
+            super().set_state(state)
         self._policy.set_state(state["policy"] | {"params": self._policy.get_param_values()})
         self._learner.set_state(state["learner"])
         self._rng.bit_generator.state = state["rng"]
@@ -214,8 +225,18 @@ class ModelFreeAgent(OwnerOfNetworks):
         return sum(math.prod(x.shape) * np.dtype(x.dtype).itemsize for x in leaves) // memory.FLOAT
 
     def _critic_leaves(self) -> list[Leaf]:
-        hidden = Leaf(("hidden ",), "vector", (self._hidden_size,), np.float32)
+        hidden = Leaf(HIDDEN, "vector", (self._hidden_size,), np.float32)
         return [*self._observations.leaves, *[hidden] * bool(self._hidden_size)]
+
+    def _critic_features(self) -> tuple[Builder, Any]:
+        """The start of a critic: an encoding of the observation, which is not the policy's."""
+        builder = Builder(self._critic_leaves(), self._rng, self._standardiser)
+        return builder, builder.features(self._backbone, self._config.cameras, self._policy._frame)
+
+    def _adapt(self, obs: Sequence[np.ndarray]) -> None:
+        """Take observations into the statistics, just before learning from them."""
+        if self._config.standardize:
+            self._standardiser.add(obs)
 
     def _new_policy(self, head: str, **options: Any) -> NetworkPolicy:
         if "model" not in options:
@@ -253,12 +274,14 @@ class ModelFreeAgent(OwnerOfNetworks):
         networks = self._learner.networks
         if isinstance(other, NetworkPolicy):
             networks["policy"].load(other._network)
+            self._standardiser.follow(other.standardiser)
         else:
             for name in filter(other._learner.networks.__contains__, networks):
                 if name == "policy" or self._hidden_size == other._hidden_size:
                     networks[name].load(other._learner.networks[name])
             for name in (self._learner.descents.keys() & other._learner.descents) - networks.keys():
                 self._learner.descents[name].weights.assign(other._learner.descents[name].weights)
+            self._standardiser.follow(other._standardiser)
         self._copy_to_targets()
 
     def _copy_to_targets(self) -> None:

@@ -14,6 +14,7 @@ from tfrl.envs.spaces import UnitActions
 from tfrl.learners.curiosity import CuriosityLearner, ICMLearner, RNDLearner
 from tfrl.networks.builder import Builder
 from tfrl.networks.flat import Network
+from tfrl.networks.standardiser import Standardiser
 from tfrl.replay.buffer import Replay
 from tfrl.replay.selectors import Uniform
 from tfrl.replay.writers import NStepWriter
@@ -21,6 +22,7 @@ from tfrl.running import Moments
 from tfrl.serializable import assign
 
 _MEMORY = 10_000
+_FIRST_STEPS = 128  # That each go into the statistics. Later ones do as they are learned from.
 _ROUND = (8, 64)  # Updates in one call, and the transitions in each.
 
 
@@ -28,13 +30,20 @@ class Curiosity:
     """Scores each step once, when it is taken. So it serves every way of storing steps."""
 
     def __init__(
-        self, config: ICM | RND, space: Any, actions: UnitActions, rng: np.random.Generator
+        self,
+        config: ICM | RND,
+        space: Any,
+        actions: UnitActions,
+        rng: np.random.Generator,
+        standardize: bool,
     ) -> None:
         if goals.has_goals(space):  # A new goal is no new place.
             space = gym.spaces.Dict({"observation": space["observation"]})
         self._config, self._actions, self._rng = config, actions, rng
         self._observations = ObservationCoder(space)
         leaves, size = self._observations.leaves, config.embedding_size
+        self._standardiser = Standardiser(leaves)
+        self._standardiser.switch(standardize)
         embedding = self._network(leaves, size)
         if isinstance(config, ICM):
             forward = self._network(vectors(size, actions.size), size)
@@ -50,11 +59,15 @@ class Curiosity:
         config, actions = self._config, self._actions.encode(actions)
         obs, next_obs = map(self._observations.encode, (obs, next_obs))
         count, ended = len(actions), np.ones(len(actions), bool)
+        if self._seen < _FIRST_STEPS:  # Errors in raw units would stay in their scale for good.
+            self._standardiser.add(list(map(np.stack, zip(obs, next_obs, strict=True))))
         errors = self._learner.errors(obs, actions, next_obs).astype(float)
         self._replay.add(obs, actions, errors, next_obs, ended, ended)
         before, self._seen = self._seen, self._seen + count
         for _ in range(schedules.is_due(config.update_every * _ROUND[0], before, self._seen)):
-            self._learner.update(self._replay.sample(_ROUND, self._rng)[0], self._rng)
+            batches = self._replay.sample(_ROUND, self._rng)[0]
+            self._standardiser.add(batches.next_obs)
+            self._learner.update(batches, self._rng)
         if config.scale:
             self._moments.add(errors)
             errors /= np.sqrt(self._moments.mean**2 + self._moments.variance) + 1e-12
@@ -66,7 +79,8 @@ class Curiosity:
         return parts | {"params": params, "seen": self._seen}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        assign(self._params(), state["params"])
+        with self._standardiser.taking(state["params"]):
+            assign(self._params(), state["params"])
         for name, part in self._parts().items():
             part.set_state(state[name])
         self._seen = state["seen"]
@@ -75,7 +89,8 @@ class Curiosity:
         return {"learner": self._learner, "replay": self._replay}
 
     def _params(self) -> dict[str, Any]:
-        return self._learner.params | self._moments.params
+        return self._learner.params | self._moments.params | self._standardiser.params
 
     def _network(self, leaves: list[Leaf], size: int) -> Network:
-        return Builder(leaves, self._rng).mlp(self._config.hidden_sizes, "relu", size)
+        standardiser = self._standardiser if leaves is self._observations.leaves else None
+        return Builder(leaves, self._rng, standardiser).mlp(self._config.hidden_sizes, "relu", size)

@@ -130,6 +130,7 @@ class EDL(WithSkills):
     def _build(self, bonus: ICM | RND | None) -> None:
         config = self._config
         goal = {"reward": "rivalry", "success_radius": 0.0, "success_ends": False}
+        goal |= {"standardize": config.standardize}
         self._join(self._member(_Worker, worker_env(self._env, config.code_size), **goal), True)
         if self._states is None:
             own = {

@@ -15,7 +15,6 @@ from tfrl.agents.parts import CURIOSITIES
 from tfrl.errors import InputError
 from tfrl.learners.ppo import SeparateCriticLearner, Sequences
 from tfrl.losses import returns
-from tfrl.networks.builder import Builder
 from tfrl.policies.network import NetworkPolicy
 from tfrl.replay.windows import Entries, WindowReplay
 from tfrl.types import Episode, PolicyState, Step
@@ -112,6 +111,7 @@ class EpisodePPO(FromEpisodes):
             return {}
         steps, count = trees.joined(self._waiting), self._waiting_steps
         self._waiting, self._waiting_steps = [], 0
+        self._adapt(steps["obs"])
         data = trees.row(tuple(self._sequences(steps)), np.s_[:, None])
         # Rounds differ in length. Calls of one shape, with padding, share a compiled program.
         padded = math.ceil(count / config.batch_size) * config.batch_size
@@ -142,8 +142,7 @@ class EpisodePPO(FromEpisodes):
         return self._new_policy(self._head)
 
     def _build(self) -> None:
-        config, builder = self._config, Builder(self._critic_leaves(), self._rng)
-        x = builder.features(self._backbone, config.cameras, self._policy._frame)
+        config, (builder, x) = self._config, self._critic_features()
         value = builder.tower(x, "value", config.hidden_sizes, config.activation, 1, 1.0)
         networks = self._policy._network, builder.network([value])
         self._learner = SeparateCriticLearner(config, *networks, self._head)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.agents.actor_critic import ActorCritic
+from tfrl.agents.base import HIDDEN
 from tfrl.agents.episodes import EpisodePPO, EpisodeReplay, FromEpisodes
 from tfrl.agents.goal_settings import GoalDDPGSettings, GoalPPOSettings
 from tfrl.agents.off_policy import Leaves
@@ -47,6 +48,8 @@ class GoalSeeker(FromEpisodes):
         horizon = (self._env.spec or {}).get("max_episode_steps") or _USUAL_HORIZON
         self._goals = GoalRewards(self._config, self._goal_size(), horizon)
         self._hidden_size = self._goals.hidden_size
+        if self._config.reward == "rivalry":
+            self._standardiser.read_as_goal(HIDDEN)
         super()._build()  # type: ignore[safe-super]
 
     def _relabelled(self, path: Episode, copies: int) -> list[Episode]:

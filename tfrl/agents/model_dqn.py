@@ -87,10 +87,11 @@ class ModelDQN(DQN):
         network, (leaf,) = self._policy._network, self._observations.leaves
         convolves = leaf.axes == (0, 1, 2) and not network.suits_loops
         sizes = (network.model.outputs[1].shape[1], self._actions.size)
-        self._head = transition_head(leaf, *sizes, convolves, self._rng)
+        standardiser = self._policy.standardiser
+        self._head = transition_head(leaf, standardiser, *sizes, convolves, self._rng)
         self._planner, self._predictor = Packed(self._expanded), Packed(self._predicted)
         self._album = Album()
-        return ModelDQNLearner(self._config, network, self._head, leaf.scale)
+        return ModelDQNLearner(self._config, network, self._head, lambda: standardiser.scale(leaf))
 
     def _extras(self, batches: Batch, places: np.ndarray) -> list[np.ndarray]:
         return self._replay.successors(places)

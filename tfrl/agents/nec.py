@@ -20,6 +20,8 @@ from tfrl.replay.sets import digest
 from tfrl.replay.writers import Columns, NStepWriter
 from tfrl.types import PolicyState
 
+_ROWS_AT_ONCE = 256
+
 
 class NEC(EpsilonGreedy):
     """Looks action values up among the returns of similar states, so one success can be repeated.
@@ -97,6 +99,27 @@ class NEC(EpsilonGreedy):
             policy._dictionaries[actions[i]].write(name, key, returns[i], self._config.nec_alpha)
         ended = np.ones(len(actions), bool)
         self._replay.add(obs, actions, returns, obs, ended, ended)
+
+    def _adapt_if_due(self, batches: Batch, since: int) -> None:
+        """New statistics move every key. So they come as the steps double, with new keys."""
+        standardiser, replay = self._standardiser, self._replay
+        is_due = since.bit_length() < self._steps.bit_length() or not standardiser.count
+        if not (is_due and standardiser.is_on):
+            return
+        if len(replay) < standardiser.count / 2:  # Those of a longer run, from `start_from`.
+            return
+        places, was_identity = np.arange(len(replay)), standardiser.is_identity
+        parts = np.split(places, places[_ROWS_AT_ONCE::_ROWS_AT_ONCE])
+        for part in parts:
+            self._adapt(replay.observations("obs", part))
+        if was_identity and standardiser.is_identity:
+            return
+        keys: dict[bytes, np.ndarray] = {}
+        for part in parts:
+            obs = replay.observations("obs", part)
+            names = [digest([leaf[i] for leaf in obs]) for i in range(len(part))]
+            keys.update(zip(names, self._policy._keys(obs), strict=True))
+        self._policy.move_keys(keys)
 
     def _extras(self, batches: Batch, places: np.ndarray) -> list[np.ndarray]:
         queries = self._policy._keys([x.reshape(-1, *x.shape[2:]) for x in batches.obs])

@@ -20,6 +20,8 @@ from tfrl.rewards.counts import Counts
 from tfrl.types import PolicyState, Step
 
 Leaves = list[np.ndarray]
+_ADAPT_EVERY = 256  # Steps between changes of the statistics, and the most rows in one.
+_FIRST_ROWS = 1024  # Until the statistics have this many, they change before every update.
 
 
 class OffPolicyAgent(ModelFreeAgent):
@@ -52,6 +54,7 @@ class OffPolicyAgent(ModelFreeAgent):
         batches, places = self._replay.sample(
             (rounds * config.updates, config.batch_size), self._rng
         )
+        self._adapt_if_due(batches, since)
         for transform in self._transforms:
             batches = transform(batches)
         extras = self._extras(batches, places)
@@ -99,7 +102,7 @@ class OffPolicyAgent(ModelFreeAgent):
         if self._recognises_states() and raw.hides_observations(self._env):
             warnings.warn(
                 "standardised observations drift, so a state is not known when it comes again: "
-                "turn NormalizedEnv's normalize_obs off",
+                "turn NormalizedEnv's normalize_obs off, since the agent standardises by itself",
                 stacklevel=4,
             )
         self._transforms: list[Callable[[Batch], Batch]] = []  # Applied to each draw, in order.
@@ -128,6 +131,12 @@ class OffPolicyAgent(ModelFreeAgent):
         novelties = self._counts and self._counts.observe(obs, actions)
         self._replay.add(obs, actions, *outcome, novelties)  # type: ignore[call-arg]
         return novelties
+
+    def _adapt_if_due(self, batches: Batch, since: int) -> None:
+        """With a draw from the replay, whose raw values are read by the present statistics."""
+        is_new = self._standardiser.is_on and self._standardiser.count < _FIRST_ROWS
+        if is_new or schedules.is_due(_ADAPT_EVERY, since, self._steps):
+            self._adapt([x.reshape(-1, *x.shape[2:])[:_ADAPT_EVERY] for x in batches.obs])
 
     def _extras(self, batches: Batch, places: np.ndarray) -> list[np.ndarray]:
         """Further `[K, B, ...]` arrays that the learner needs."""

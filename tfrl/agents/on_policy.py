@@ -53,7 +53,9 @@ class OnPolicyAgent(ModelFreeAgent):
             return {}
         if config.normalize_advantages and len(rollout) < _FEWEST_TO_STANDARDISE:
             return {}
-        data = self._sequences(rollout.take())
+        steps = rollout.take()
+        self._adapt(steps.obs)
+        data = self._sequences(steps)
         count, length = data.ended.shape
         size = min(math.ceil((config.batch_size or count * length) / length), count)
         # Whole episodes differ in length, and each new shape would be compiled.

@@ -78,6 +78,8 @@ class AgentSettings(Checked):
     cameras: int = 1
     """Views that lie side by side in a picture's channels. One network encodes them all."""
     freeze_backbone: bool = False
+    standardize: bool = True
+    """Bring vector observations to unit size, by statistics that the policy keeps."""
     discount: float = 0.99
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
     learning_rate: float = 1e-3

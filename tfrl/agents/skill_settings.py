@@ -27,7 +27,7 @@ class SkillSACSettings(CriticSettings):
     env_reward: bool = False
     """Add the task's own reward."""
     normalize_inputs: bool = False
-    """Standardise states by their running statistics, and clip them to 5 deviations."""
+    """In place of standardize: scale every entry of a state, and clip it to 5 deviations."""
     temperature: float = 0.1
     """The fixed weight of the policy's entropy."""
     discount: float = 0.98
@@ -44,6 +44,7 @@ class EDLSettings(EpisodePPOSettings):
     """Those of `EDL`. The ones of PPO are for its last stage."""
 
     discount: ClassVar[float] = 1.0  # type: ignore[misc]
+    standardize: ClassVar[bool] = False  # type: ignore[misc]  # Discovery fixes its statistics.
 
     learning_rate: float = 2.5e-3
     skill_n: int = 10

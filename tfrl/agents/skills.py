@@ -1,5 +1,6 @@
 """Skills that are learned without a task: DIAYN and state marginal matching."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -28,18 +29,21 @@ class _Worker(EpisodeReplay, ActorCritic):
 
     def _build_learner(self) -> SkillLearner:
         config = self._config
-        skills, size = (leaf.shape[0] for leaf in self._observations.leaves)
-        shapes = {"value": ((skills, size), 1), "classifier": ((size,), skills)}
+        leaves, standardiser = self._observations.leaves, self._standardiser
+        skills, size = (leaf.shape[0] for leaf in leaves)
+        shapes = {"value": (leaves, 1), "classifier": (leaves[1:], skills)}
         if config.objective == "smm":
-            shapes["encoder"] = (skills, size), 2 * LATENTS
-            shapes["decoder"] = (LATENTS,), skills + size
+            shapes["encoder"] = leaves, 2 * LATENTS
+            shapes["decoder"] = vectors(LATENTS), skills + size
         others = {
-            name: Builder(vectors(*inputs), self._rng).mlp(
+            name: Builder(inputs, self._rng, standardiser).mlp(
                 config.hidden_sizes, config.activation, n
             )
             for name, (inputs, n) in shapes.items()
         }
-        return SkillLearner(config, self._policy._network, {"critic": self._critic(2), **others})
+        others = {"critic": self._critic(2), **others}
+        standard = functools.partial(standardiser.tensor, leaves[1])
+        return SkillLearner(config, self._policy._network, others, standard)
 
 
 class WithSkills(Composed):
@@ -86,7 +90,10 @@ class SkillSAC(WithSkills):
     def _build(self, bonus: ICM | RND | None) -> None:
         memory.require("the skills' codes", memory.FLOAT * self._config.skill_n**2, "skill_n")
         env = worker_env(self._env, self._config.skill_n)
-        self._join(self._member(_Worker, env, bonus=bonus), self._config.normalize_inputs)
+        config = self._config
+        standardize = config.standardize and not config.normalize_inputs
+        worker = self._member(_Worker, env, bonus=bonus, standardize=standardize)
+        self._join(worker, config.normalize_inputs)
         self._worker._transforms.append(self._standardised)
 
     def _absorb(self, path: Episode, copies: int) -> None:

@@ -18,6 +18,7 @@ WORDS = 269  # Slots that words are hashed to. No two of BabyAI's words share on
 _CELL_CODES = (11, 6, 3)  # The objects, colours and states of MiniGrid.
 _SMALLEST_PICTURE = 5
 _LOOSE_BOUND = 110  # Larger bounds are seldom near the values that occur.
+_UNIT_BOUNDS = 1, 10  # Where the larger bound of an entry of about unit size lies.
 _MOST_CHANNELS = 16  # In a picture whose channels come first.
 
 
@@ -32,6 +33,7 @@ class Leaf:
         axes: for a picture, its height and width axes, and then those that make its channels.
         scale: the factor that brings bytes into [0, 1].
         middle: for a vector of floats, that of each entry's bounds, or 0 if they are loose.
+        is_unit: for a vector of floats, whether each entry's bounds are of about unit size.
     """
 
     path: tuple[Any, ...]
@@ -43,6 +45,7 @@ class Leaf:
     axes: tuple[int, ...] = ()
     scale: float = 1.0
     middle: tuple[float, ...] = ()
+    is_unit: tuple[bool, ...] = ()
 
     @property
     def name(self) -> str:
@@ -102,7 +105,8 @@ def _leaves(space: Any, path: tuple[Any, ...]) -> Iterator[Leaf]:
         dtype = np.uint8 if is_bytes else np.float32
         scale = 1 / int(space.high.max()) if is_bytes else 1.0  # type: ignore[union-attr]
         kind, middle = "picture" if axes else "vector", () if is_bytes else _middle(space)
-        yield Leaf(path, kind, space.shape, dtype, (), (), axes, scale, middle)  # type: ignore[arg-type]
+        is_unit = () if is_bytes or axes else _is_unit(space)
+        yield Leaf(path, kind, space.shape, dtype, (), (), axes, scale, middle, is_unit)  # type: ignore[arg-type]
     elif isinstance(space, spaces.Text) or _is_mission(space):
         yield Leaf(path, "text", (WORDS,), np.uint8)
     else:
@@ -118,6 +122,13 @@ def _middle(space: Any) -> tuple[float, ...]:
     is_tight = np.abs([space.low, space.high], dtype=float).max(axis=0) <= _LOOSE_BOUND
     bounds = np.where(is_tight, [space.low, space.high], 0)
     return tuple(bounds.mean(axis=0, dtype=float).tolist())
+
+
+def _is_unit(space: gym.Space) -> tuple[bool, ...]:
+    if not isinstance(space, gym.spaces.Box):
+        return ()
+    reach = np.abs([space.low, space.high], dtype=float).max(axis=0).ravel()
+    return tuple(((reach >= _UNIT_BOUNDS[0]) & (reach <= _UNIT_BOUNDS[1])).tolist())
 
 
 def _is_mission(space: gym.Space) -> bool:

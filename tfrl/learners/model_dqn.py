@@ -1,5 +1,6 @@
 """Q-learning and a transition model, on one set of features."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -16,10 +17,12 @@ class ModelDQNLearner(DQNLearner):
 
     Args:
         policy: gives values and features.
-        scale: brings an observation to unit size.
+        scale: gives the factors that bring an observation to unit size.
     """
 
-    def __init__(self, config: Any, policy: Network, head: Network, scale: float) -> None:
+    def __init__(
+        self, config: Any, policy: Network, head: Network, scale: Callable[[], tf.Tensor | float]
+    ) -> None:
         super().__init__(config, policy)
         self.networks["transition"], self._scale = head, scale
         self.descents["transition"] = Descent(head.weights, config.learning_rate, config)
@@ -32,7 +35,7 @@ class ModelDQNLearner(DQNLearner):
             terms = self._td_terms(batch, values)
             action = tf.one_hot(batch.actions, values.shape[1])
             (predicted,) = self.networks["transition"]([*batch.obs, features, action], True)
-            missed = (predicted - tf.cast(extras[0], tf.float32)) * self._scale
+            missed = (predicted - tf.cast(extras[0], tf.float32)) * self._scale()
             metrics = {name: tf.reduce_mean(terms[name]) for name in ("loss", "q")}
             metrics["model_loss"] = tf.reduce_mean(tf.square(missed))
             loss = (1 - share) * metrics["loss"] + share * metrics["model_loss"]

@@ -1,6 +1,6 @@
 """The first soft actor-critic (Haarnoja et al. 2018, arXiv 1801.01290), on rewards for skills."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -23,10 +23,18 @@ class SkillLearner(ReplayLearner):
     Args:
         others: a `critic` with two towers, a `value` network, a `classifier` from states to logits,
             and for state marginal matching an `encoder` and a `decoder` of both leaves.
+        standard: gives states as those networks read them, which is how the decoder gives them.
     """
 
-    def __init__(self, config: Any, policy: Network, others: Mapping[str, Network]) -> None:
+    def __init__(
+        self,
+        config: Any,
+        policy: Network,
+        others: Mapping[str, Network],
+        standard: Callable[[tf.Tensor], tf.Tensor],
+    ) -> None:
         super().__init__(config, policy)
+        self._standard = standard
         self.networks |= others
         self.targets["value"] = others["value"].twin()
         for name, network in others.items():
@@ -57,10 +65,11 @@ class SkillLearner(ReplayLearner):
 
     def _fit_density(self, batch: Batch, noise: tf.Tensor) -> tf.Tensor:
         """Returns the `[B]` errors from before the update."""
+        seen = tf.concat([batch.next_obs[0], self._standard(batch.next_obs[1])], axis=1)
 
         def loss() -> tuple[tf.Tensor, tf.Tensor]:
             latents, kl = skills.latent_sample(self.networks["encoder"](batch.next_obs)[0], noise)
-            gaps = tf.square(self.networks["decoder"]([latents])[0] - tf.concat(batch.next_obs, 1))
+            gaps = tf.square(self.networks["decoder"]([latents])[0] - seen)
             return tf.reduce_mean(gaps) + 0.5 * tf.reduce_mean(kl), tf.reduce_sum(gaps, axis=1)
 
         return minimize_all([self.descents["encoder"], self.descents["decoder"]], loss)

@@ -13,6 +13,7 @@ from tfrl.errors import InputError, brief
 from tfrl.networks import thin
 from tfrl.networks.flat import Network
 from tfrl.networks.goal_frame import GoalFrame
+from tfrl.networks.standardiser import Standardiser
 
 _FLOAT = {"dtype": "float32"}  # Whatever the user's global Keras settings are.
 _HIDDEN_GAIN = math.sqrt(2)
@@ -26,13 +27,19 @@ class Builder:
 
     Args:
         leaves: the arrays of an observation, as an `ObservationCoder` describes them.
+        standardiser: that `features` reads vectors through.
 
     Attributes:
         inputs: one for each leaf, then any that `input` adds.
     """
 
-    def __init__(self, leaves: Sequence[Any], rng: np.random.Generator) -> None:
-        self._leaves, self._rng = leaves, rng
+    def __init__(
+        self,
+        leaves: Sequence[Any],
+        rng: np.random.Generator,
+        standardiser: Standardiser | None = None,
+    ) -> None:
+        self._leaves, self._rng, self._standardiser = leaves, rng, standardiser
         self._parts: dict[str, Any] = {}
         self._dense: list[Any] = []
         self.inputs = [keras.Input(leaf.shape, name=leaf.name, **_FLOAT) for leaf in leaves]
@@ -107,8 +114,8 @@ class Builder:
 
     def features(self, backbone: Any, cameras: int, frame: GoalFrame | None = None) -> Any:
         """All leaves as one vector."""
-        inputs, *gap = frame(ops, self.inputs) if frame else [self.inputs]
-        pairs = list(zip(self._leaves, inputs, strict=False))
+        gap = [frame(ops, self.inputs)] if frame else []
+        pairs = list(zip(self._leaves, self.inputs, strict=False))
         if (backbone is not None or cameras > 1) and not any(leaf.axes for leaf in self._leaves):
             raise InputError(
                 "a backbone and cameras are for pictures, and the observations hold none: leave "
@@ -128,7 +135,8 @@ class Builder:
             elif leaf.kind == "codes":
                 found.append(_one_hot(leaf, _flat(x)))
             elif leaf.kind == "vector":
-                found.append(_flat(x) if leaf.scale == 1 else _flat(x) * leaf.scale)
+                x = _flat(x) if leaf.scale == 1 else _flat(x) * leaf.scale
+                found.append(self._standardiser.layer(leaf, x) if self._standardiser else x)
         has_grid = any(leaf.kind == "grid" for leaf in self._leaves)
         return join((found if has_grid else found + texts) + gap)
 

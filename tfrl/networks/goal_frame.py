@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import numpy as np
-from keras import ops
 
 _REACH = 4.5  # In radii of the goal: the gap at which its input nears saturation.
 
 
 class GoalFrame:
-    """Moves the middle of each bounded vector to 0, and adds the squashed gap to the goal.
+    """Adds the squashed gap to the goal.
 
-    From raw positions alone, a policy learns to sweep the goal's region with its noise, and its
+    From positions alone, a policy learns to sweep the goal's region with its noise, and its
     deterministic action then misses.
 
     Args:
@@ -24,20 +22,11 @@ class GoalFrame:
     def __init__(self, leaves: Sequence[Any], radius: float) -> None:
         paths = [leaf.path for leaf in leaves]
         self._goals = paths.index(("achieved_goal",)), paths.index(("desired_goal",))
-        self._middles = {i: np.float32(x.middle) for i, x in enumerate(leaves) if any(x.middle)}
         self._scale = 1 / (_REACH * radius) if radius else 1.0
 
-    def __call__(self, xp: Any, arrays: Sequence[Any]) -> tuple[list[Any], Any]:
-        """The moved leaves and the gap. `xp` is `np`, or `keras.ops` to build a network."""
+    def __call__(self, xp: Any, arrays: Sequence[Any]) -> Any:
+        """The gap, from raw leaves. `xp` is `np`, or `keras.ops` to build a network."""
         achieved, desired = (arrays[i] for i in self._goals)
         if xp is np:
             achieved, desired = np.float32(achieved), np.float32(desired)
-        moved = list(arrays)
-        for i, middle in self._middles.items():
-            if xp is ops:  # A stock layer, whose vector every format can hold.
-                moved[i] = keras.layers.Rescaling(1.0, (-middle).tolist(), dtype="float32")(
-                    moved[i]
-                )
-            else:
-                moved[i] = moved[i] - middle
-        return moved, xp.tanh((desired - achieved) * self._scale)
+        return xp.tanh((desired - achieved) * self._scale)

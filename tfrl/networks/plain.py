@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.networks.goal_frame import GoalFrame
+from tfrl.networks.standardiser import Standardiser
+
 _ZERO = np.zeros((), np.float32)  # Quicker than a Python number.
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda x: np.maximum(x, _ZERO),
@@ -19,18 +22,25 @@ def serves(leaves: Sequence[Any]) -> bool:
     return all(leaf.kind in ("vector", "codes") for leaf in leaves)
 
 
-def features(leaves: Sequence[Any], arrays: Sequence[np.ndarray], frame: Any = None) -> np.ndarray:
+def features(
+    leaves: Sequence[Any],
+    arrays: Sequence[np.ndarray],
+    standardiser: Standardiser | None = None,
+    frame: GoalFrame | None = None,
+) -> np.ndarray:
     """What `Builder.features` computes."""
     if len(arrays) == 1 and arrays[0].ndim == 2 and leaves[0].dtype is np.float32:
-        return arrays[0]
-    (arrays, *gap), found = frame(np, arrays) if frame else [arrays], []
+        return standardiser(leaves[0], arrays[0]) if standardiser else arrays[0]
+    gap, found = [frame(np, arrays)] if frame else [], []
     for leaf, array in zip(leaves, arrays, strict=True):
         rows = array.reshape(len(array), -1)
         if leaf.kind == "codes":
             pairs = zip(rows.T, leaf.counts, leaf.start, strict=True)
             found += [codes[:, None] - start == np.arange(n) for codes, n, start in pairs]
+        elif leaf.dtype is np.float32:
+            found.append(standardiser(leaf, rows) if standardiser else rows)
         else:
-            found.append(rows if leaf.dtype is np.float32 else rows * np.float32(leaf.scale))
+            found.append(rows * np.float32(leaf.scale))
     return np.concatenate(found + gap, axis=1, dtype=np.float32)
 
 

@@ -3,11 +3,13 @@
 import math
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
 from tfrl.networks.builder import Builder, join
 from tfrl.networks.flat import Network
+from tfrl.networks.standardiser import Standardiser
 
 _FACTORS = 128
 _CHANNELS = 16
@@ -15,7 +17,12 @@ _SMALL_GAIN = 0.01  # A new head predicts that nothing changes.
 
 
 def transition_head(
-    leaf: Any, features: int, actions: int, convolves: bool, rng: np.random.Generator
+    leaf: Any,
+    standardiser: Standardiser,
+    features: int,
+    actions: int,
+    convolves: bool,
+    rng: np.random.Generator,
 ) -> Network:
     """From an observation, its features and a one-hot action to the next observation.
 
@@ -31,7 +38,10 @@ def transition_head(
         change = _decoded(builder, x, obs * leaf.scale)
     else:
         change = builder.dense(x, math.prod(leaf.shape), "change", gain=_SMALL_GAIN)
-    return builder.network([obs + ops.reshape(change, (-1, *leaf.shape)) / leaf.scale])
+    unscaled = keras.layers.Lambda(
+        lambda x: x / standardiser.scale(leaf), leaf.shape, dtype="float32"
+    )
+    return builder.network([obs + unscaled(ops.reshape(change, (-1, *leaf.shape)))])
 
 
 def _decoded(builder: Builder, x: Any, frame: Any) -> Any:

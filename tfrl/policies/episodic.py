@@ -9,6 +9,7 @@ from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
 from tfrl.models.episodic import Dictionary
 from tfrl.policies.network import NetworkPolicy
+from tfrl.storage import chunks
 from tfrl.types import PolicyState
 
 
@@ -46,6 +47,16 @@ class EpisodicPolicy(NetworkPolicy):
         super().set_state(state)
         for dictionary, saved in zip(self._dictionaries, state["dictionaries"], strict=True):
             dictionary.set_state(saved)
+
+    def move_keys(self, keys: Mapping[bytes, np.ndarray]) -> None:
+        """Give new keys to the entries of these names. Values, and the order of use, stay."""
+        for dictionary in self._dictionaries:
+            state = dictionary.get_state()
+            rows = chunks.join(state["keys"]).copy()
+            for slot, name in enumerate(state["names"]):
+                if name in keys:
+                    rows[slot] = *keys[name], np.square(keys[name]).sum()
+            dictionary.set_state(state | {"keys": chunks.split(rows)})
 
     def _output_size(self) -> int:
         return self._key_size

@@ -1,7 +1,8 @@
 """The policy of model-free agents: a network and a head."""
 
-from collections.abc import Sequence
-from typing import Any
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -15,6 +16,7 @@ from tfrl.networks import plain
 from tfrl.networks.builder import Builder, join
 from tfrl.networks.goal_frame import GoalFrame
 from tfrl.networks.packed import Packed
+from tfrl.networks.standardiser import Standardiser
 from tfrl.policies.base import Policy
 from tfrl.policies.heads import HEADS
 from tfrl.types import PolicyState
@@ -30,6 +32,10 @@ class NetworkPolicy(Policy):
     memory if there is one. With a `goal_radius`, it reads the leaves through a `GoalFrame`.
 
     With the `greedy` head, `info` holds `q_values`.
+
+    Attributes:
+        standardiser: through which it, and any critic of its agent, reads vectors. A `model` reads
+            them raw. Acting leaves the statistics as they are.
     """
 
     def __init__(
@@ -60,7 +66,9 @@ class NetworkPolicy(Policy):
         size, leaves = self._output_size(), self._observations.leaves
         self._frame = None if goal_radius is None else GoalFrame(leaves, goal_radius)
 
-        builder = Builder(leaves, self.rng)
+        self.standardiser = Standardiser(leaves if model is None else [], bool(self._frame))
+
+        builder = Builder(leaves, self.rng, self.standardiser)
         if model is not None:
             outputs = [builder.own_model(model)]
             if tuple(outputs[0].shape[1:]) != (size,) or not model.trainable_variables:
@@ -82,7 +90,23 @@ class NetworkPolicy(Policy):
         self._compiled = Packed(lambda *inputs: self._network(inputs))
 
     def get_params(self) -> dict[str, Any]:
-        return self._network.params
+        return self._network.params | self.standardiser.params
+
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        with self.standardiser.taking(values):
+            super().set_params(values)
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        with self.standardiser.taking(state["params"]):
+            super().set_state(state)
+
+    def clone(self, **overrides: Any) -> Self:
+        twin = super().clone(**overrides)
+        if overrides and not self.standardiser.is_on:
+            twin.standardiser.switch(False)
+            with contextlib.suppress(InputError):  # Weights that no longer fit start afresh.
+                twin.set_params(self.get_param_values())
+        return twin
 
     def initial_state(self, n: int) -> PolicyState:
         return {"memory": np.zeros((n, self._memory_size), np.float32)} if self._memory_size else {}
@@ -104,7 +128,7 @@ class NetworkPolicy(Policy):
         self, leaves: list[np.ndarray], state: PolicyState
     ) -> tuple[np.ndarray, PolicyState]:
         if self._network.is_mirrored:
-            x = plain.features(self._observations.leaves, leaves, self._frame)
+            x = plain.features(self._observations.leaves, leaves, self.standardiser, self._frame)
             x = plain.tower(x, self._network.arrays(), self._layers, self._activation)
             return _duel(np, x) if self._dueling else x, state
         if not self._memory_size:
@@ -119,7 +143,7 @@ class NetworkPolicy(Policy):
 
     def _exported(self, name: str = "policy") -> Any:
         """A Keras model from observations and any memory to deterministic actions and memory."""
-        model, actions = self._network.as_keras(), self._actions
+        model, actions = self.standardiser.fixed_in(self._network.as_keras()), self._actions
         action = self._head.best(ops, model.outputs[0])
         if actions.discrete:
             action = action + actions.start

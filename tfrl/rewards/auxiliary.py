@@ -1,7 +1,7 @@
 """Random rewards of the state, and the penalty for changing how much of them can be attained."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -11,6 +11,7 @@ from tfrl.envs.observations import Leaf
 from tfrl.errors import InputError
 from tfrl.models.vae import VAE
 from tfrl.networks import plain
+from tfrl.networks.standardiser import Standardiser
 from tfrl.running import Moments
 
 _SMALLEST_SCALE = 0.1  # Values are standardised, so they pass through zero.
@@ -38,9 +39,14 @@ class AuxiliaryRewards:
     """
 
     def __init__(
-        self, config: Any, leaves: Sequence[Leaf], key: str | None, rng: np.random.Generator
+        self,
+        config: Any,
+        leaves: Sequence[Leaf],
+        key: str | None,
+        standardiser: Standardiser,
+        rng: np.random.Generator,
     ) -> None:
-        self._leaves = leaves
+        self._leaves, self._standardiser = leaves, standardiser
         self._read = [i for i, leaf in enumerate(leaves) if key is None or leaf.path[:1] == (key,)]
         if not self._read:
             keys = sorted({str(leaf.path[0]) for leaf in leaves if leaf.path})
@@ -80,11 +86,20 @@ class AuxiliaryRewards:
         x = keras.layers.Rescaling(scale, offset, dtype="float32")(x)
         return keras.Model(given, inner(keras.ops.clip(x, 0, 255)), name="encoder")
 
-    def cover(self, obs: Sequence[np.ndarray]) -> None:
-        """Widen each channel's range, at first 0 to 1, that the VAE sees as 0 to 1."""
-        frames = self._frames(obs)
-        values = np.concatenate([frames.reshape(-1, frames.shape[-1]), self._range])
-        self._range[...] = values.min(axis=0), values.max(axis=0)
+    def cover(self, batches: Iterable[Sequence[np.ndarray]]) -> None:
+        """Set each channel's range, which the VAE sees as 0 to 1.
+
+        It takes in 0 and 1 too, unless the channel is a number in units that need standardising.
+        """
+        ends, is_moved = [], np.zeros(self._range.shape[1], bool)
+        for obs in batches:
+            frames = self._frames(obs)
+            ends += [frames.min(axis=(0, 1, 2)), frames.max(axis=(0, 1, 2))]
+            if self._picture is None:
+                is_moved |= (self._numbers(obs) != frames[:, 0, 0]).any(axis=0)
+        low, high = np.min(ends, axis=0), np.max(ends, axis=0)
+        wide = np.minimum(low, 0), np.maximum(high, 1)
+        self._range[...] = np.where(is_moved & (low < high), (low, high), wide)
 
     def train(self, obs: Sequence[np.ndarray]) -> dict[str, float]:
         """One update of the VAE."""
@@ -127,8 +142,9 @@ class AuxiliaryRewards:
             return self.vae.encode(self._pictures(obs)) @ self._weights
         return self._numbers(obs) @ self._weights
 
-    def _numbers(self, obs: Sequence[np.ndarray]) -> np.ndarray:
-        return plain.features([self._leaves[i] for i in self._read], [obs[i] for i in self._read])
+    def _numbers(self, obs: Sequence[np.ndarray], raw: bool = False) -> np.ndarray:
+        leaves, arrays = [self._leaves[i] for i in self._read], [obs[i] for i in self._read]
+        return plain.features(leaves, arrays, None if raw else self._standardiser)
 
     def _pictures(self, obs: Sequence[np.ndarray]) -> np.ndarray:
         low, high = self._range
@@ -136,7 +152,7 @@ class AuxiliaryRewards:
 
     def _frames(self, obs: Sequence[np.ndarray]) -> np.ndarray:
         if self._picture is None:
-            return self._numbers(obs)[:, None, None]
+            return self._numbers(obs, raw=True)[:, None, None]
         leaf = self._leaves[self._picture]
         frames = obs[self._picture].transpose(0, *(axis + 1 for axis in leaf.axes))
         return frames.reshape(*frames.shape[:3], -1) * np.float32(leaf.scale)
