@@ -5,9 +5,14 @@ first use, so that `--help` and environment workers never import TensorFlow.
 """
 
 import importlib
+import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from tfrl.version import __version__ as __version__
+
+if "keras" not in sys.modules:  # Keras reads this once, and prefers it to its keras.json.
+    os.environ["KERAS_BACKEND"] = "tensorflow"
 
 _EXPORTS = {
     "AUP": "agents.aup",

@@ -6,12 +6,23 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from tfrl import memory
+from tfrl.errors import InputError
 
 Launch = Callable[[Sequence[np.ndarray]], Sequence[tf.Tensor]]
+
+
+def require_tensorflow_backend() -> None:
+    """Importing tfrl chooses that backend, unless Keras has started on another already."""
+    if (backend := keras.backend.backend()) != "tensorflow":
+        raise InputError(
+            f"tfrl needs Keras on TensorFlow, but it has started on {backend}: set "
+            "KERAS_BACKEND=tensorflow, or import tfrl before keras and tensorflow"
+        )
 
 
 def allow_memory_growth() -> None:
@@ -113,4 +124,5 @@ def describe() -> str:
     return f"CPU (threads: {threads()})"
 
 
+require_tensorflow_backend()
 allow_memory_growth()  # On import, because it must precede the first tensor.

@@ -1,51 +1,46 @@
 """`tfrl export`: finding the network in what a user has stored."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
 import tfrl
-from tfrl.envs import raw
 from tfrl.errors import InputError
+from tfrl.export import checked, formats, marks
+from tfrl.export.policy import Exportable, of_policy
+from tfrl.models import backbones
 from tfrl.serializable import recipe
-from tfrl.storage import exports
 from tfrl.training import run_folder
 from tfrl.training.contents import policy_in
 
 
 def export(path: Path, kind: str, out: Path) -> None:
     """Write the policy or the encoder of a run folder or a snapshot, or a `.keras` file."""
-    exports.check(kind, out)
-    source = run_folder.snapshot_at(path)
-    if out.resolve() == source.resolve():
+    formats.require(kind, out)
+    source, target = run_folder.snapshot_at(path), out.resolve()
+    if target == source.resolve():
         raise InputError(f"--out would overwrite {source}: give another path")
+    run = run_folder.RunFolder(target.parent)
+    if run.checkpoint.exists() and target in vars(run).values():
+        raise InputError(f"{out} belongs to the run in that folder: give another path")
+    marks.require_replaceable(kind, out)
+    _export_of(source).write(kind, out)
+
+
+def _export_of(source: Path) -> checked.Export:
     if source.suffix == ".keras" and source.is_file():
-        from tfrl.models import backbones
-
-        exports.write(backbones.from_file(source), kind, out)
-    else:
-        exports.write(_network_in(source), kind, out)
-
-
-def _network_in(source: Path) -> Any:
+        return checked.of_model(backbones.from_file(source))
     saved = tfrl.load(source)
-    if hasattr(policy := policy_in(saved), "_exported"):
-        rescales = isinstance(policy._env.action_space, gym.spaces.Box)
-        if raw.hides_observations(policy._env) or (rescales and raw.settings(policy._env)):
-            warnings.warn(
-                "the export leaves NormalizedEnv out: map its Box actions from that wrapper's "
-                "range to the environment's, and standardise observations as it did",
-                stacklevel=1,
-            )
-        return policy._exported()
+    if isinstance(policy := policy_in(saved), Exportable):
+        return of_policy(policy)
     if len(found := _vaes_in(saved)) != 1:
         raise InputError(
             f"{source} holds {len(found) or 'no'} VAEs and no policy network, and so nothing "
             "single to export: give a run of vae, of pixel_mpc or of a model-free agent"
         )
-    return next(iter(found.values())).encoder
+    (vae,) = found.values()
+    return checked.of_model(vae.encoder, lambda inputs: [vae.encode(inputs[0] / 255)])
 
 
 def _vaes_in(saved: Any) -> dict[int, Any]:

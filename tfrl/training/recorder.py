@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tfrl import schedules, snapshots
+from tfrl.export import formats as exports
 from tfrl.sampling.sampler import Sampler
 from tfrl.serializable import restore
-from tfrl.storage import chunks, exports
+from tfrl.storage import chunks
 from tfrl.training import curves
 from tfrl.training.hooks import RunHook
 from tfrl.training.logs import Log

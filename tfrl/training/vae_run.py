@@ -12,10 +12,10 @@ import numpy as np
 from tqdm import tqdm
 
 from tfrl import figures, memory, snapshots
+from tfrl.export import formats
 from tfrl.images import sheets, summaries
 from tfrl.images.store import PictureSource, PictureStore
 from tfrl.serializable import restore
-from tfrl.storage import exports
 from tfrl.training.pace import Pace
 from tfrl.training.progress import progress_bar
 from tfrl.training.resuming import describe_run, require_same, saved_run
@@ -100,7 +100,7 @@ def _save(folder: RunFolder, vae: Any, rows: list[dict[str, Any]]) -> None:
     snapshots.save({"vae": vae, "progress": rows}, folder.checkpoint)
     snapshots.save(vae, folder.vae)
     folder.write_progress(rows, first=("step",))
-    exports.write(vae.encoder, "keras", folder.encoder)
+    formats.write(vae.encoder, "keras", folder.encoder)
 
 
 def _plot(rows: list[dict[str, Any]], path: Path) -> None:

@@ -1,0 +1,1 @@
+"""Policies and encoders in formats that open without tfrl."""

@@ -1,0 +1,111 @@
+"""A policy's network, together with the normalisers of its environment."""
+
+import contextlib
+import copy
+from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
+
+import gymnasium as gym
+import keras
+import numpy as np
+
+from tfrl import trees
+from tfrl.envs import raw
+from tfrl.envs.info import EnvInfo
+from tfrl.envs.normalized import NormalizedEnv
+from tfrl.envs.observations import Leaf, ObservationCoder
+from tfrl.envs.spaces import has_bounds
+from tfrl.envs.wrappers import layers
+from tfrl.errors import InputError
+from tfrl.export import scaling
+from tfrl.export.checked import ROWS, Export
+from tfrl.export.scaling import Scaling
+from tfrl.types import Actor
+
+_NORMALISERS = (NormalizedEnv, gym.wrappers.NormalizeObservation)
+
+
+@runtime_checkable
+class Exportable(Actor, Protocol):
+    """A policy that is one network, or that can say why it is not."""
+
+    _env: EnvInfo
+    env_statistics: raw.Statistics
+
+    def _exported(self) -> keras.Model:
+        """From the leaves of an observation and any memory, to the action and the next memory."""
+
+
+def of_policy(policy: Exportable) -> Export:
+    """It takes observations from before the normalisers, and gives actions from after them."""
+    model, space = policy._exported(), policy._env.observation_space
+    before, after = _scalings(policy)
+    coder, rng = ObservationCoder(space), np.random.default_rng(0)
+    if before is None:
+        obs = _samples(space, (), {leaf.path: leaf for leaf in coder.leaves}, rng)
+        inputs = coder.encode(obs)
+    else:
+        spreads = rng.standard_normal((ROWS, *before.shift.shape))
+        inputs = [(before.shift + spreads / before.scale).astype(np.float32)]
+        obs = before(inputs[0])
+    state = {
+        name: rng.uniform(-1, 1, start.shape).astype(np.float32)
+        for name, start in policy.initial_state(ROWS).items()
+    }
+    actions, next_state, _ = policy.act(obs, state, deterministic=True)
+    return Export(
+        _between(before, model, after) if before or after else model,
+        [column.astype(np.float32) for column in (*inputs, *state.values())],
+        [after(actions) if after else actions, *next_state.values()],
+    )
+
+
+def _scalings(policy: Exportable) -> tuple[Scaling | None, Scaling | None]:
+    if not any(_normalises(wrapper) for wrapper, _ in policy._env.wrappers):
+        return None, None
+    try:
+        env = policy._env.make()
+    except InputError as error:
+        raise InputError(f"the export needs the environment's normalisers, but {error}") from error
+    with contextlib.closing(env):
+        found = layers(raw.frozen(env, policy.env_statistics))
+        wrappers = [layer for layer in found if isinstance(layer, gym.Wrapper)]
+        return scaling.of_observations(wrappers), scaling.of_actions(wrappers)
+
+
+def _normalises(wrapper: type | str) -> bool:
+    if isinstance(wrapper, str):  # A wrapper that could not be kept is known by its name.
+        return wrapper in [cls.__name__ for cls in _NORMALISERS]
+    return issubclass(wrapper, _NORMALISERS)
+
+
+def _between(before: Scaling | None, model: keras.Model, after: Scaling | None) -> keras.Model:
+    inputs = [keras.Input(x.shape[1:], name=x.name, dtype="float32") for x in model.inputs]
+    shown = [before.in_keras(inputs[0]) if before else inputs[0], *inputs[1:]]
+    action, *memory = keras.tree.flatten(model(shown if shown[1:] else shown[0]))
+    action = after.in_keras(action) if after else action
+    outputs = [action, *memory] if memory else action
+    return keras.Model(inputs if inputs[1:] else inputs[0], outputs, name="scaled_policy")
+
+
+def _samples(
+    space: gym.Space,
+    path: tuple[object, ...],
+    leaves: Mapping[tuple[object, ...], Leaf],
+    rng: np.random.Generator,
+) -> object:
+    """A batch of observations. A Box's own draws may be absurdly large, or no MiniGrid's codes."""
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _samples(part, (*path, key), leaves, rng) for key, part in space.items()}
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(_samples(part, (*path, i), leaves, rng) for i, part in enumerate(space))
+    shape = (ROWS, *leaves[path].shape)
+    if leaves[path].kind == "grid":
+        return rng.integers(leaves[path].counts, size=shape)
+    if isinstance(space, gym.spaces.Box):
+        bounded = has_bounds(space.low, space.high)
+        low, high = np.where(bounded, space.low, -2.0), np.where(bounded, space.high, 2.0)
+        return np.clip(rng.uniform(low, high, shape), space.low, space.high).astype(space.dtype)
+    space = copy.deepcopy(space)
+    space.seed(int(rng.integers(2**31)))
+    return trees.stack([space.sample() for _ in range(ROWS)])
