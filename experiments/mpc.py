@@ -61,7 +61,7 @@ class Settings(RunSettings):
     random_steps: int | None = None
     """Steps at random before the first fit."""
     refit_steps: int | None = None
-    """New steps after which the end of an episode brings a refit."""
+    """New steps after which a refit is due. It waits up to 1,000 steps for an episode to end."""
 
     planner: Literal["cem", "icem", "mppi", "shooting"] | None = None
     horizon: int | None = None
@@ -214,9 +214,8 @@ def main(settings: Settings) -> None:
     with make_for_planning(settings.env) as env:
         s: Any = settings.resolved(registered_id(env, settings.env))
         agent = build_agent(s, env)
-        episodes = train_as(s, agent, env)
-    is_trained = bool(episodes) and episodes[-1]["step"] >= (s.random_steps or s.refit_steps)
-    report_on_model(agent, s.run_dir, is_trained)
+        train_as(s, agent, env)
+    report_on_model(agent, s.run_dir, agent.is_trained)
     print(f"Saved the run. Score it with: tfrl evaluate {s.run_dir}")
 
 

@@ -65,13 +65,13 @@ def generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(seed)
 
 
-def batch(name: str, values: Any, row_shape: tuple[int, ...]) -> np.ndarray:
-    """Require finite numbers of shape `[N, *row_shape]`, and return them as float32."""
+def batch(name: str, values: Any, row_shape: tuple[int, ...], dtype: str = "float32") -> np.ndarray:
+    """Require finite numbers of shape `[N, *row_shape]`, and return them as `dtype`."""
     import numpy as np
 
     try:
         with np.errstate(over="ignore"):
-            array = np.asarray(values, dtype=np.float32)
+            array = np.asarray(values, dtype=dtype)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers ({brief(error)})") from None
     if array.ndim == 0 or array.shape[1:] != row_shape:

@@ -7,7 +7,6 @@ import numpy as np
 
 from tfrl import checks
 from tfrl.agents.mpc import MPCAgent
-from tfrl.envs import raw
 from tfrl.errors import InputError
 from tfrl.images import pixels
 from tfrl.models.dynamics import Dynamics
@@ -15,7 +14,7 @@ from tfrl.models.predictive import PredictiveTrainer
 from tfrl.policies.latent import LatentPolicy
 from tfrl.policies.mpc import MPCController
 from tfrl.replay.films import Films
-from tfrl.types import Episode, Step
+from tfrl.types import Episode
 
 
 class PixelMPCAgent(MPCAgent):
@@ -70,17 +69,6 @@ class PixelMPCAgent(MPCAgent):
             self._rng,
         )
 
-    def observe(self, step: Step) -> None:
-        checks.batch("the environment's reward", step.rewards, ())
-        for path in map(raw.steady, step.paths):
-            stacks = np.concatenate([path["observations"][:1], path["next_observations"]])
-            stacks = pixels.batch("the environment's observation", stacks, self.policy._shape)[0]
-            film = {"frames": pixels.to_bytes(stacks[..., : self.policy.vae.channels]).copy()}
-            film |= {name: path[name] for name in ("actions", "rewards", "terminated")}
-            if self._fits < len(self._vae_updates):
-                self._films.episodes.append(film)
-            self._pending.append(self._encoded(film))
-
     def policy_snapshot(self) -> LatentPolicy:
         """The policy, with a VAE of its own, and without data or optimisers."""
         vae = self.policy.vae.clone()
@@ -111,12 +99,26 @@ class PixelMPCAgent(MPCAgent):
             raise InputError("a guide cannot learn from codes that change: leave it out")
         return inner
 
+    def _kept(self, obs: Any) -> np.ndarray:
+        """The stacks as bytes."""
+        stacks = pixels.batch("the environment's observation", obs, self.policy._shape)[0]
+        return pixels.to_bytes(stacks)
+
+    def _take(self, paths: list[Episode]) -> None:
+        for path in paths:
+            stacks = np.concatenate([path["observations"][:1], path["next_observations"]])
+            film = {"frames": self._kept(stacks)[..., : self.policy.vae.channels].copy()}
+            film |= {name: path[name] for name in ("actions", "rewards", "terminated")}
+            if self._fits < len(self._vae_updates):
+                self._films.episodes.append(film)
+            self._pending.append(self._encoded(film))
+
     def _refit(self, paths: list[Episode]) -> dict[str, float]:
         if self._fits >= len(self._vae_updates):
             return super()._refit(paths)
         losses = self._trainer.train(self._films, self._vae_updates[self._fits])
-        for model in self._models().values():
-            model._data.clear()
+        for model in filter(None, [*self._models().values(), self._controller.learned_termination]):
+            model.forget_data()
         metrics = super()._refit([self._encoded(film) for film in self._films.episodes])
         return metrics | {f"vae/{name}": value for name, value in losses.items()}
 

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl import device, memory
+from tfrl.envs.spaces import ActionCoder
 from tfrl.errors import InputError, brief
 from tfrl.storage import codec, keras_models
 
@@ -35,6 +36,23 @@ def examples(observation_space: gym.Space, action_space: gym.Space) -> tuple[Any
     if isinstance(action_space, gym.spaces.Discrete):
         return obs, tf.fill([rows], int(action_space.start)), obs
     return obs, tf.zeros([rows, *action_shape]), obs
+
+
+def native(coder: ActionCoder, actions: tf.Tensor) -> tf.Tensor:
+    """Vectors `[B, A]` as the environment takes them."""
+    if coder.discrete:
+        return coder.start + tf.argmax(actions, axis=-1, output_type=tf.int32)
+    return tf.reshape(actions, [-1, *coder.space.shape])
+
+
+def call(function: Callable[..., Any], *inputs: tf.Tensor) -> tf.Tensor:
+    """The result in the type of the first input. A function that refuses float64 gets float32."""
+    dtype = inputs[0].dtype
+    if dtype == tf.float64:
+        with contextlib.suppress(TypeError, ValueError, tf.errors.InvalidArgumentError):
+            return tf.cast(function(*inputs), dtype)
+        inputs = tuple(tf.cast(x, tf.float32) if x.dtype == dtype else x for x in inputs)
+    return tf.cast(function(*inputs), dtype)
 
 
 def require_compilable(

@@ -1,15 +1,25 @@
 """The base of the dynamics models, which predict the change of the observation."""
 
 import abc
+import contextlib
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
+import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
 from tfrl import checks, device
+from tfrl.envs.info import EnvInfo
+from tfrl.errors import InputError
+from tfrl.models import columns
 from tfrl.models.base import Model
+from tfrl.models.dataset import UNKNOWN
+from tfrl.models.fitting import FitConfig
 from tfrl.networks.ensemble import EnsembleMLP
+from tfrl.networks.normalizer import blurs
+from tfrl.types import Episode
 
 
 class Prediction(NamedTuple):
@@ -27,18 +37,76 @@ class Dynamics(Model):
     _hidden_size = 0
     _can_round = False  # Whether its network also runs in bfloat16.
 
+    def __init__(self, env: EnvInfo, config: FitConfig, members: int, seed: int | None):
+        super().__init__(env, config, members, seed)
+        # As `columns.turns` gives them. They count among the parameters once an entry wraps.
+        self._turns = tf.Variable(np.zeros((2, self._obs_size)), trainable=False, name="turns")
+
     def fit(
-        self, obs: Any, actions: Any = None, next_obs: Any = None, *, epochs: int = 1000
+        self, obs: Any = None, actions: Any = None, next_obs: Any = None, *, epochs: int = 1000
     ) -> dict[str, float]:
         """Add new data to what the model has kept, and train on all of it.
 
         Call it as `fit(obs, actions, next_obs)` with arrays `[N, ...]`, or as `fit(paths)`.
+        `fit()` trains on with the data that it has.
 
         Returns:
             The `epochs` run, the last `train_loss`, and the `holdout_error`: the mean squared
             error of the standardised change, for which predicting the average scores about 1.
         """
         return self._fit((obs, actions, next_obs), epochs)
+
+    def get_params(self) -> dict[str, Any]:
+        return super().get_params() | ({"turns": self._turns} if self._turns.numpy().any() else {})
+
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        before = self._turns.numpy()
+        self.expect(values)
+        try:
+            super().set_params(values)
+        except InputError:
+            self._turns.assign(before)
+            raise
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.expect(state["params"])
+        super().set_state(state)
+
+    def clone(self, **overrides: Any) -> Self:
+        twin = super().clone(**overrides)
+        if "turns" in self.get_params():
+            with contextlib.suppress(InputError):  # Then the parameters no longer fit.
+                twin.set_params(self.get_param_values())
+        return twin
+
+    def expect(self, values: Mapping[str, Any], prefix: str = "") -> None:
+        """Wrap the entries that the parameters `values` wrap, so that their names match."""
+        turns = values.get(f"{prefix}turns", 0)
+        fits = np.shape(turns) == tuple(self._turns.shape)
+        self._turns.assign(np.asarray(turns, np.float64) if fits else np.zeros(self._turns.shape))
+        self.forget_precision()
+
+    def wrapped(self, obs: tf.Tensor) -> tf.Tensor:
+        """Observations `[..., D]`, with their angles brought into range."""
+        return obs - self._excess(obs)
+
+    @property
+    def data_version(self) -> int:
+        """A number that rises when it is given data."""
+        return self._data.version
+
+    def flagged_steps(self) -> Episode:
+        """The transitions that it keeps and that came with `terminated`, as one path."""
+        rows = {k: v[self._data.rows["ended"] != UNKNOWN] for k, v in self._data.rows.items()}
+        obs, actions = np.split(rows["inputs"], [self._obs_size], axis=1)
+        if self._coder.discrete:
+            actions = self._coder.decode(actions)
+        return {
+            "observations": obs,
+            "actions": actions.reshape(-1, *self._coder.space.shape),
+            "next_observations": obs + rows["targets"],
+            "terminated": rows["ended"] == 1,
+        }
 
     @abc.abstractmethod
     def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, precision: str | None) -> Prediction:
@@ -49,11 +117,18 @@ class Dynamics(Model):
     ) -> Prediction:
         """One step from `[E, B, ...]`, with actions as `ActionCoder` encodes them.
 
-        Only plans give a `precision`: see `EnsembleMLP.call`.
+        The result has the type of `obs` and `actions`. Its angles may lie beyond their range, so
+        that members can be averaged. Only plans give a `precision`: see `EnsembleMLP.call`.
         """
+        obs = self.wrapped(obs)
         change = self._change(self._inputs(tf.concat([obs, actions], axis=-1)), hidden, precision)
         std = None if change.std is None else change.std * self._targets.std
-        return Prediction(obs + self._targets.invert(change.mean), std, change.hidden)
+        return Prediction(obs + self._targets.invert(change.mean, obs.dtype), std, change.hidden)
+
+    def _excess(self, obs: tf.Tensor) -> tf.Tensor:
+        """The whole turns by which each entry lies beyond its range."""
+        start, length = tf.unstack(tf.cast(self._turns, obs.dtype))
+        return length * tf.floor((obs - start) * tf.math.reciprocal_no_nan(length))
 
     @functools.cached_property
     def _traced_step(self) -> device.Compiled:
@@ -67,14 +142,15 @@ class Dynamics(Model):
         return tf.math.log1p(tf.reduce_mean(tf.square(standardised), axis=-1))
 
     def _predict(self, obs: Any, actions: Any, hidden: Any = None) -> Prediction:
-        """`_step` for a user's arrays `[B, ...]`, which every member receives."""
-        obs = checks.batch("obs", obs, (self._obs_size,))
+        """`_step` in float64 for a user's arrays `[B, ...]`, with the members' mean in range."""
+        obs = checks.batch("obs", obs, (self._obs_size,), "float64")
         if hidden is None:
             hidden = np.zeros((len(obs), self._hidden_size))
         hidden = checks.batch("hidden", hidden, (self._hidden_size,))
-        columns = {"obs": obs, "actions": self._coder.encode(actions), "hidden": hidden}
-        checks.same_length(**columns)
-        return self._step(*(tf.stack([column] * self._members) for column in columns.values()))
+        given = {"obs": obs, "actions": self._encoded(actions), "hidden": hidden}
+        checks.same_length(**given)
+        mean, *rest = self._step(*(tf.stack([x] * self._members) for x in given.values()))
+        return Prediction(mean - self._excess(tf.reduce_mean(mean, axis=0)), *rest)
 
     @property
     def _width(self) -> int:
@@ -84,5 +160,22 @@ class Dynamics(Model):
         return self._obs_size + self._coder.size, self._obs_size
 
     def _rows(self, *columns: Any) -> tuple[np.ndarray, np.ndarray]:
-        obs, actions, next_obs = self._transitions(*columns)
-        return np.concatenate([obs, actions], axis=1), next_obs - obs
+        return self._changes(*columns)
+
+    def _prepared(self, trained: np.ndarray) -> np.ndarray:
+        inputs, change = self._data.rows["inputs"], self._data.rows["targets"]
+        obs, space = inputs[:, : self._obs_size], self._env.observation_space
+        assert isinstance(space, gym.spaces.Box)
+        self._turns.assign(turns := columns.turns(obs, change, space.low, space.high))
+        change = columns.shortest(change, turns[1])
+        self._adapt(self._inputs, inputs[trained])
+        # A change is rounded as the observation is, which may be much larger.
+        both = np.concatenate([obs[trained], obs[trained] + self._data.rows["targets"][trained]])
+        is_steady = np.ptp(change[trained], axis=0) <= 2 * columns.resolution(both)
+        self._adapt(self._targets, change[trained], is_steady | columns.are_constant(both))
+        return change
+
+    def _is_blurred(self) -> bool:
+        mean, std = (x.numpy()[: self._obs_size] for x in (self._inputs.mean, self._inputs.std))
+        change = np.hypot(self._targets.mean.numpy(), self._targets.std.numpy()) * (std > 0)
+        return self._inputs.needs_float64() or blurs(np.abs(mean) + std, change)

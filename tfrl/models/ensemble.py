@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfrl import checks
 from tfrl.envs.info import EnvInfo
 from tfrl.losses.supervised import gaussian_nll, squared_error, weighted_nll
+from tfrl.models.base import like
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.fitting import FitConfig
 from tfrl.networks import activations
@@ -63,17 +64,22 @@ class DynamicsEnsemble(Dynamics):
 
     def predict(self, obs: Any, actions: Any) -> np.ndarray:
         """The expected next observations, `[B, D]`."""
-        return self._predict(obs, actions).mean.numpy().mean(axis=0)
+        return like(obs, self._predict(obs, actions).mean.numpy().mean(axis=0))
 
     def distribution(self, obs: Any, actions: Any) -> "tfp.distributions.MixtureSameFamily":
-        """The next observation as an equal mixture of the members: batch `[B]`, event `[D]`."""
+        """The next observation as an equal mixture of the members: batch `[B]`, event `[D]`.
+
+        It is float32, unless that would blur the data.
+        """
         import tensorflow_probability as tfp  # It takes a second, and control does without it.
 
         mean, std = (tf.transpose(x, [1, 0, 2]) for x in self._predict(obs, actions)[:2])
         # An entry that never changed has no variance, and a density needs some.
-        members = tfp.distributions.Normal(mean, tf.maximum(std, 1e-8))
+        std = tf.where(std > 0.0, std, 1e-8)
+        dtype = tf.float64 if self.needs_float64 else tf.float32
+        members = tfp.distributions.Normal(tf.cast(mean, dtype), tf.cast(std, dtype))
         return tfp.distributions.MixtureSameFamily(
-            tfp.distributions.Categorical(logits=tf.zeros(mean.shape[:2])),
+            tfp.distributions.Categorical(logits=tf.zeros(mean.shape[:2], dtype)),
             tfp.distributions.Independent(members, 1),
         )
 

@@ -15,6 +15,20 @@ Rows = Mapping[str, np.ndarray]
 MIN_UPDATES = 10  # In an epoch. With fewer, a small data set would run out of patience at once.
 _MIN_GAIN = 0.01
 
+SMALL: dict[str, Any] = {
+    **{"learning_rate": 3e-3, "weight_decay": 0.0, "batch_size": 64, "buffer_size": 100_000},
+    **{"normalize_input": True, "valid_split_ratio": 0.1, "patience": 10},
+    "rolling_average_persitency": None,
+}
+"""The settings of the models that a controller or an agent adds by itself."""
+
+
+class Diverged(InputError):
+    """A fit led to NaN or infinity."""
+
+    def __init__(self, message: str = "training diverged to NaN or infinity") -> None:
+        super().__init__(message)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FitConfig:
@@ -76,7 +90,7 @@ def fit(
     try:
         for epoch in range(1, max_epochs + 1):  # noqa: B007
             if not np.isfinite(loss := train()):
-                raise InputError("training diverged to NaN or infinity: lower learning_rate")
+                raise Diverged
             error = errors()
             # Of weights that all but tie, the later win: a variance is learned after its mean.
             if (better := error < (1 + _MIN_GAIN) * lowest).any():

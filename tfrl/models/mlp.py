@@ -12,6 +12,7 @@ from tfrl import checks, memory
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError, brief
 from tfrl.losses.supervised import squared_error
+from tfrl.models.base import like
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.fitting import FitConfig
 from tfrl.models.row_trainer import floats_per_row
@@ -58,7 +59,7 @@ class MLPDynamics(Dynamics):
 
     def predict(self, obs: Any, actions: Any) -> np.ndarray:
         """The next observations, `[B, D]`."""
-        return self._predict(obs, actions).mean[0].numpy()
+        return like(obs, self._predict(obs, actions).mean[0].numpy())
 
     def _forward(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         if self._is_users:

@@ -11,7 +11,7 @@ from tfrl import checks
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
 from tfrl.losses.supervised import cross_entropy
-from tfrl.models.base import Model
+from tfrl.models.base import Model, like
 from tfrl.models.fitting import FitConfig
 from tfrl.networks import activations
 
@@ -43,16 +43,17 @@ class OutcomeModel(Model):
 
     def predict(self, obs: Any, actions: Any, next_obs: Any) -> np.ndarray:
         """The outcome of each transition, `[B]`."""
-        return self._outcome(*self._transitions(obs, actions, next_obs)).numpy()
+        outcomes = self._outcome(*self._transitions(obs, actions, next_obs)).numpy()
+        return outcomes if self.needs_float64 else like(obs, outcomes)
 
     def _outcome(self, obs: tf.Tensor, actions: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
-        """`predict` for tensors, with actions as `ActionCoder` encodes them."""
-        inputs = self._inputs(tf.concat([obs, actions, next_obs], axis=-1))
-        outputs = self._network(tf.stack([inputs] * self._members))
-        return tf.reduce_mean(self._decode(outputs), axis=0)[:, 0]
+        """`predict` for tensors of one type, with actions as `ActionCoder` encodes them."""
+        inputs = tf.concat([obs, actions, next_obs], axis=-1)
+        outputs = self._network(tf.stack([self._inputs(inputs)] * self._members))
+        return tf.reduce_mean(self._decode(outputs, inputs.dtype), axis=0)[:, 0]
 
-    def _decode(self, outputs: tf.Tensor) -> tf.Tensor:
-        return self._targets.invert(outputs)
+    def _decode(self, outputs: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+        return self._targets.invert(outputs, dtype)
 
     def _sizes(self) -> tuple[int, int]:
         return 2 * self._obs_size + self._coder.size, 1
@@ -60,7 +61,7 @@ class OutcomeModel(Model):
     def _rows(self, *columns: Any) -> tuple[np.ndarray, np.ndarray]:
         name = self._PATH_KEYS[-1]
         inputs = np.concatenate(self._transitions(*columns[:3]), axis=1)
-        targets = checks.batch(name, columns[3], ())
+        targets = checks.batch(name, columns[3], (), "float64")
         checks.same_length(obs=inputs, **{name: targets})
         return inputs, targets[:, None]
 
@@ -72,14 +73,14 @@ class RewardModel(OutcomeModel):
 
     def fit(
         self,
-        obs: Any,
+        obs: Any = None,
         actions: Any = None,
         next_obs: Any = None,
         rewards: Any = None,
         *,
         epochs: int = 1000,
     ) -> dict[str, float]:
-        """Add four arrays, or a list of paths, to the data kept so far, and train on all of it."""
+        """Add four arrays, a list of paths or nothing to the data kept, and train on all of it."""
         return self._fit((obs, actions, next_obs, rewards), epochs)
 
 
@@ -90,14 +91,14 @@ class TerminationModel(OutcomeModel):
 
     def fit(
         self,
-        obs: Any,
+        obs: Any = None,
         actions: Any = None,
         next_obs: Any = None,
         terminated: Any = None,
         *,
         epochs: int = 1000,
     ) -> dict[str, float]:
-        """Add four arrays, or a list of paths, to the data kept so far, and train on all of it."""
+        """Add four arrays, a list of paths or nothing to the data kept, and train on all of it."""
         return self._fit((obs, actions, next_obs, terminated), epochs)
 
     def _rows(self, *columns: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -106,11 +107,19 @@ class TerminationModel(OutcomeModel):
             raise InputError("terminated must hold only true and false, or 1 and 0")
         return inputs, targets
 
-    def _adapt(self, inputs: np.ndarray, targets: np.ndarray) -> None:
-        self._inputs.adapt(inputs)
+    def _train(self, epochs: int) -> dict[str, float]:
+        rows = self._data.rows
+        ended = rows["targets"][:, 0] == 1
+        if rows["held_out"][ended].all():  # Endings may be rare, and must not all be held out.
+            rows["held_out"] = rows["held_out"] & ~ended
+        return super()._train(epochs)
+
+    def _prepared(self, trained: np.ndarray) -> np.ndarray:
+        self._adapt(self._inputs, self._data.rows["inputs"][trained])
+        return self._data.rows["targets"]
 
     def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         return cross_entropy(self._network(inputs), targets)
 
-    def _decode(self, outputs: tf.Tensor) -> tf.Tensor:
-        return tf.sigmoid(outputs)
+    def _decode(self, outputs: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+        return tf.cast(tf.sigmoid(outputs), dtype)

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfrl import checks, memory
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
+from tfrl.models.base import like
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.models.fitting import FitConfig, Trainer
 from tfrl.models.sequence_trainer import SequenceTrainer
@@ -23,6 +24,8 @@ class RNNDynamics(Dynamics):
 
     `batch_size` and `valid_split_ratio` count episodes; `buffer_size` counts steps.
     """
+
+    _BY_EPISODE = True
 
     def __init__(
         self,
@@ -62,7 +65,7 @@ class RNNDynamics(Dynamics):
     def predict(self, obs: Any, actions: Any, hidden: Any) -> tuple[np.ndarray, np.ndarray]:
         """The next observations `[B, D]`, and the next hidden state."""
         prediction = self._predict(obs, actions, hidden)
-        return prediction.mean[0].numpy(), prediction.hidden[0].numpy()
+        return like(obs, prediction.mean[0].numpy()), prediction.hidden[0].numpy()
 
     def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, precision: str | None) -> Prediction:
         change, state = self._network(inputs[0], hidden[0])
@@ -72,9 +75,6 @@ class RNNDynamics(Dynamics):
         if any(argument is not None for argument in arguments[1:]):
             raise InputError("RNNDynamics needs to know where episodes begin: call fit(paths)")
         return super()._fit(arguments, epochs)
-
-    def _split(self, lengths: Sequence[int]) -> np.ndarray:
-        return np.repeat(self._hold_out(len(lengths)), lengths)
 
     def _weights(self) -> dict[str, Any]:
         return self._network.named_weights()

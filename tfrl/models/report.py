@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from tfrl import checks, device, figures
 from tfrl.errors import InputError
-from tfrl.models.base import path_columns
+from tfrl.models import columns
+from tfrl.models.base import each_path
 from tfrl.models.dynamics import Dynamics, Prediction
 from tfrl.types import Episode
 
@@ -51,14 +52,17 @@ def model_report(model: Dynamics, paths: Sequence[Episode], horizon: int = 20) -
     checks.integers(1, horizon=horizon)
     if not isinstance(model, Dynamics):
         raise InputError("model must be a DynamicsEnsemble, an MLPDynamics or an RNNDynamics")
-    episodes = [model._transitions(*columns) for columns in path_columns(paths, model._PATH_KEYS)]
+    keys = model._PATH_KEYS
+    episodes = each_path(paths, keys, lambda path: model._transitions(*(path[k] for k in keys)))
     if not any(len(episode[0]) for episode in episodes):
         raise InputError("model_report was given no transitions: collect some first")
     obs, actions, next_obs = (np.concatenate(column) for column in zip(*episodes, strict=True))
     remaining = np.concatenate([np.arange(len(episode[0]), 0, -1) for episode in episodes])
     starts = np.arange(0, len(obs), -(-len(obs) // _MAX_STARTS))
-    varies = next_obs.std(axis=0) > 0
-    spread = np.where(varies, next_obs.std(axis=0), 1.0)
+    # An entry that does not vary has no spread to measure by, so it counts in its own size.
+    size = np.abs(next_obs).max(axis=0)
+    spread = np.where(columns.are_constant(next_obs), np.maximum(size, 1.0), next_obs.std(axis=0))
+    lengths = model._turns.numpy()[1]
 
     def tiled(rows: np.ndarray) -> np.ndarray:
         return np.stack([rows] * model._members)
@@ -72,9 +76,10 @@ def model_report(model: Dynamics, paths: Sequence[Episode], horizon: int = 20) -
     prediction = step(tiled(obs[starts]), tiled(actions[starts]), hidden)
     coverage = None
     if prediction.std is not None:
-        surprise = (next_obs[starts] - prediction.mean) / np.maximum(prediction.std, 1e-8)
+        miss = columns.shortest(next_obs[starts] - prediction.mean, lengths)
+        surprise = miss / np.where(prediction.std > 0, prediction.std, 1e-8)
         quantile = 0.5 + 0.5 * tf.math.erf(surprise * 0.5**0.5).numpy().mean(axis=0)
-        changes = (next_obs != obs).any(axis=0)
+        changes = (next_obs != obs).any(axis=0) & (prediction.std > 0).any(axis=(0, 1))
         distance = np.abs(2 * quantile[:, changes if changes.any() else slice(None)] - 1)
         coverage = (distance.reshape(-1, 1) <= _LEVELS).mean(axis=0)
     error: list[float] = []
@@ -82,11 +87,9 @@ def model_report(model: Dynamics, paths: Sequence[Episode], horizon: int = 20) -
     for ahead in range(min(horizon, remaining[starts].max())):
         inside = remaining[starts] > ahead
         truth = next_obs[starts[inside] + ahead]
-        for curve, guess in (
-            (error, prediction.mean.mean(axis=0)),
-            (baseline, obs[starts]),
-        ):
-            curve.append(np.sqrt(np.mean(np.square((guess[inside] - truth) / spread))))
+        for curve, guess in ((error, prediction.mean), (baseline, obs[None, starts])):
+            miss = columns.shortest(guess[:, inside] - truth, lengths).mean(axis=0)
+            curve.append(np.sqrt(np.mean(np.square(miss / spread))))
         following = actions.take(starts + ahead + 1, axis=0, mode="clip")
         prediction = step(prediction.mean, tiled(following), prediction.hidden)
     return ModelReport(

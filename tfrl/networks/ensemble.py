@@ -1,7 +1,7 @@
 """Ensembles whose members all run in one batched matrix product."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -11,16 +11,30 @@ import tensorflow as tf
 from tfrl.networks.activations import Activation, fused_swish, swish
 from tfrl.networks.thin import THIN, summed_product
 
+_LOG_VARIANCE_LIMIT = 20.0  # Of standardised targets. Float32's exp overflows at 88.
 
-def variable(layer: keras.Layer, name: str, value: Any, trainable: bool = True) -> keras.Variable:
-    """Add a float32 weight with the given value to `layer`.
+
+def variable(
+    layer: keras.Layer,
+    name: str,
+    value: Any,
+    trainable: bool = True,
+    dtype: str = "float32",
+    constraint: Callable[[tf.Tensor], tf.Tensor] | None = None,
+) -> keras.Variable:
+    """Add a weight with the given value to `layer`.
 
     Layers and optimisers need fixed names: TensorFlow keeps 36 kB for good for each new name of a
     variable, and a run copies its policy at every save.
     """
-    value = np.asarray(value, np.float32)
+    value = np.asarray(value, dtype)
     weight = layer.add_weight(
-        name=name, shape=value.shape, initializer="zeros", dtype="float32", trainable=trainable
+        name=name,
+        shape=value.shape,
+        initializer="zeros",
+        dtype=dtype,
+        trainable=trainable,
+        constraint=constraint,
     )
     weight.assign(value)
     return weight
@@ -65,14 +79,23 @@ class BoundedVariance(keras.Layer):
 
     def __init__(self, size: int) -> None:
         super().__init__(name="variance", dtype="float32")
-        self.high = variable(self, "max_log_variance", np.full(size, 0.5))
-        self.low = variable(self, "min_log_variance", np.full(size, -10.0))
+        self.high = variable(self, "max_log_variance", np.full(size, 0.5), constraint=_limited)
+        self.low = variable(self, "min_log_variance", np.full(size, -10.0), constraint=_limited)
         self.built = True
 
     def call(self, raw: tf.Tensor) -> tf.Tensor:
-        # PETS's two softplus bounds, exponentiated. The floor keeps exp and its gradient finite.
-        return tf.exp(self.low) + 1.0 / (tf.exp(-self.high) + tf.exp(-tf.maximum(raw, -40.0)))
+        # PETS's two softplus bounds, exponentiated. The floors keep exp and its gradient finite.
+        high, raw = tf.maximum(self.high, -40.0), tf.maximum(raw, -40.0)
+        return tf.exp(self.low) + 1.0 / (tf.exp(-high) + tf.exp(-raw))
 
     def width(self) -> tf.Tensor:
-        """The summed distance between the bounds, which training keeps small."""
-        return tf.reduce_sum(self.high - self.low)
+        """The summed distance between the bounds, which training keeps small.
+
+        Bounds that have crossed count as 0. Nothing else would hold the upper one, which then has
+        no effect, and Adam would lower it at the full rate for ever.
+        """
+        return tf.reduce_sum(tf.nn.relu(self.high - self.low))
+
+
+def _limited(bound: tf.Tensor) -> tf.Tensor:
+    return tf.clip_by_value(bound, -_LOG_VARIANCE_LIMIT, _LOG_VARIANCE_LIMIT)

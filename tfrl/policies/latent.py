@@ -1,5 +1,6 @@
 """Acting on pictures through a VAE's codes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -72,6 +73,17 @@ class LatentPolicy(Policy):
             )
         size = shape[2] // vae.channels * vae.latent_dim
         return EnvInfo(gym.spaces.Box(-np.inf, np.inf, (size,)), info.action_space, None, [], {})
+
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        # `inner` goes first, since a controller may gain parameters as it learns.
+        inner = {n.removeprefix("inner/"): v for n, v in values.items() if n.startswith("inner/")}
+        before = self._inner.get_param_values()
+        self._inner.set_params(inner)
+        try:
+            super().set_params(values)
+        except InputError:
+            self._inner.set_params(before)
+            raise
 
     def initial_state(self, n: int) -> PolicyState:
         return self._inner.initial_state(n)

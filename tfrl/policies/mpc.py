@@ -3,8 +3,8 @@
 import dataclasses
 import math
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -15,18 +15,24 @@ from tfrl.envs import raw, tasks
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
+from tfrl.models import fitting
+from tfrl.models.base import Model
+from tfrl.models.dynamics import Dynamics
 from tfrl.models.outcomes import RewardModel, TerminationModel
+from tfrl.networks.normalizer import blurs
 from tfrl.planning import noise
-from tfrl.planning.base import Bounds, Planner, best_of
+from tfrl.planning.base import Bounds, Objective, Planner, best_of
 from tfrl.planning.cem import CEM
 from tfrl.planning.icem import ICEM
 from tfrl.planning.mppi import MPPI
 from tfrl.planning.shooting import RandomShooting
 from tfrl.policies import guidance, world
 from tfrl.policies.base import Policy
-from tfrl.types import PolicyState, TransitionFn
+from tfrl.types import Episode, PolicyState, TransitionFn
 
 _OWN_PLANNERS = (CEM, ICEM, MPPI, RandomShooting)
+_ENDINGS = "_endings/"  # What the names of the added termination model's parameters begin with.
+_FAR = 2.0**15  # From here on, float32 has steps of more than 0.002.
 
 
 class MPCController(Policy):
@@ -34,6 +40,7 @@ class MPCController(Policy):
 
     The reward is `reward_fn`, else `reward_model`, else the environment's own method
     `reward(obs, action, next_obs)`, else the built-in formula. Termination follows the same order.
+    If none is found, the controller learns the endings that its dynamics model's data shows.
 
     Args:
         dynamics_model: a tfrl model, a Keras model of `[obs, action]`, or a TensorFlow function
@@ -115,7 +122,8 @@ class MPCController(Policy):
                 "CEM or random shooting"
             )
         if isinstance(env, gym.Env):
-            info = _with_task(env, info, reward is None, termination is None)
+            has_data = isinstance(dynamics_model, Dynamics)
+            info = _with_task(env, info, reward is None, termination is None, has_data)
         if reward is None and info.reward is None:
             raise InputError("the reward is unknown: pass reward_fn=, reward_model= or env= again")
         env = info
@@ -133,6 +141,8 @@ class MPCController(Policy):
             float(novelty_penalty),
             precision,
         )
+        self._endings: TerminationModel | None = None
+        self._lacks_endings, self._data_seen = self._world.termination is None, 0
         self._guide, self._proposals = guide, 0 if guide is None else n_proposals
         if guide is not None:
             self._guidance = guidance.of(guide, env, self._discount)
@@ -156,7 +166,8 @@ class MPCController(Policy):
         self._world.require_room(shape, self._particles, self._obs_size)
         if isinstance(planner, ICEM | MPPI):
             memory.require("smoothing noise", 8 * int(horizon) ** 2, "horizon")
-        self._middle = (self._coder.low + self._coder.high) / 2
+        self._origin, self._low, self._high = _search_range(self._coder)
+        self._middle = (self._low + self._high) / 2
         self._program = device.Compiled(self._plan)
 
     # Read-only, because they are compiled into the plan. `clone` builds a controller with others.
@@ -165,10 +176,58 @@ class MPCController(Policy):
     termination_model = property(lambda self: self._termination_model)
     guide = property(lambda self: self._guide)
 
+    @property
+    def learned_termination(self) -> TerminationModel | None:
+        """The model that it added when data showed endings that nothing else told of."""
+        return self._endings
+
+    def learn_endings(self, paths: Sequence[Episode] = ()) -> dict[str, float]:
+        """If no termination is known, fit one to the dynamics model's data, or else to `paths`."""
+        if not self._lacks_endings:
+            return {}
+        if has_data := isinstance(self._dynamics_model, Dynamics):
+            if self._data_seen == self._dynamics_model.data_version:
+                return {}
+            self._data_seen = self._dynamics_model.data_version
+            paths = [self._dynamics_model.flagged_steps()]
+        shows_endings = any(np.any(path["terminated"]) for path in paths)
+        if not shows_endings and (has_data or not paths or self._endings is None):
+            return {}
+        self._keep_endings(True)
+        assert self._endings is not None
+        return self._endings.learn(paths, epochs=100, is_fresh=not has_data)
+
     def set_params(self, values: Mapping[str, Any]) -> None:
-        super().set_params(values)
+        before = self.get_param_values(), self._endings
+        try:
+            self._expect(values)
+            super().set_params(values)
+        except InputError:
+            self._endings = before[1]
+            self._expect(before[0])
+            raise
         if self._guide is not None:
             self._guide._copy_to_targets()
+
+    def get_state(self) -> dict[str, Any]:
+        endings = self._endings and self._endings.get_state()
+        return super().get_state() | {"endings": endings, "data_seen": self._data_seen}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._keep_endings(bool(state.get("endings")))
+        super().set_state(state)
+        if self._endings is not None:
+            self._endings.set_state(state["endings"])
+        self._data_seen = state.get("data_seen", 0)
+
+    def clone(self, **overrides: Any) -> Self:
+        twin = super().clone(**overrides)
+        if overrides and self._endings and twin._lacks_endings and "env" not in overrides:
+            twin._keep_endings(True)
+            assert twin._endings is not None
+            twin._endings.set_params(self._endings.get_param_values())
+            twin._data_seen = self._data_seen * (twin._dynamics_model is self._dynamics_model)
+        return twin
 
     def initial_state(self, n: int) -> PolicyState:
         """The warm start `plan` `[n, H, A]`, and each member's `hidden` state `[n, E, S]`.
@@ -191,7 +250,11 @@ class MPCController(Policy):
         `deterministic` changes nothing: the search is random, but no noise is added to its result.
         The diagnostics hold `predicted_return`, the best score that the search saw.
         """
-        obs = checks.batch("obs", obs, (self._obs_size,))
+        self.learn_endings()
+        is_double = getattr(obs, "dtype", None) != np.float32
+        obs = checks.batch("obs", obs, (self._obs_size,), "float64")
+        if not self._needs_float64(obs if is_double else obs[:0]):
+            obs = checks.batch("obs", obs, (self._obs_size,))
         checks.integers(1, **{"the number of observations": len(obs)})
         checks.same_length(obs=obs, state=state["plan"])
         seed = self.rng.integers(2**31, size=2, dtype=np.int32)
@@ -206,27 +269,85 @@ class MPCController(Policy):
                 stacklevel=2,
             )
         return (
-            self._coder.decode(action),
+            self._coder.decode(action + self._origin),
             dict(zip(names, following, strict=True)),
             {"predicted_return": score},
         )
+
+    def _models(self) -> list[Model]:
+        parts = (self._dynamics_model, self._reward_model, self._termination_model, self._endings)
+        return [part for part in parts if isinstance(part, Model)]
+
+    def _needs_float64(self, obs: np.ndarray) -> bool:
+        """Whether float32 would blur the actions, a model's data or, if there is none, `obs`."""
+        if self._origin.any() or any(model.needs_float64 for model in self._models()):
+            return True
+        return not isinstance(self._dynamics_model, Dynamics) and bool((np.abs(obs) > _FAR).any())
+
+    def _expect(self, values: Mapping[str, Any]) -> None:
+        """Take on the parts that fitting adds, as the parameters `values` have them."""
+        self._keep_endings(any(name.startswith(_ENDINGS) for name in values))
+        if isinstance(self._dynamics_model, Dynamics):
+            self._dynamics_model.expect(values, "dynamics_model/")
+        for model in self._models():
+            model.forget_precision()
+
+    def _keep_endings(self, wanted: bool) -> None:
+        """Add or remove the termination model of its own."""
+        if not self._lacks_endings:
+            return
+        if not wanted:
+            self._endings = None
+        elif self._endings is None:
+            self._endings = TerminationModel(
+                self._env, num_models=1, hidden_sizes=(32, 32), seed=0, **fitting.SMALL
+            )
+        termination = None if self._endings is None else self._endings._outcome
+        if termination != self._world.termination:
+            self._world = dataclasses.replace(self._world, termination=termination)
+            self._program = device.Compiled(self._plan)
+
+    def _real(self, actions: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+        """The actions that those of the search stand for."""
+        actions = tf.cast(actions, dtype)
+        return actions + self._origin if self._origin.any() else actions
+
+    def _objective(
+        self, obs: tf.Tensor, hidden: tf.Tensor, start: tf.Tensor, seed: tf.Tensor
+    ) -> tuple[Objective, tf.Tensor]:
+        """Float32 scores, and what they leave out `[M]`: in float64, the score of `start`."""
+        exact = self._world.objective(obs, hidden, self._particles, self._discount, seed)
+        if obs.dtype == tf.float32:
+            return exact, tf.zeros(obs.shape[:1])
+        base = exact(self._real(start[:, None], obs.dtype))
+        base = tf.where(tf.math.is_finite(base), base, tf.zeros_like(base))
+
+        def relative(plans: tf.Tensor) -> tf.Tensor:
+            return tf.cast(exact(self._real(plans, obs.dtype)) - base, tf.float32)
+
+        return relative, base[:, 0]
+
+    def _proposed(self, obs: tf.Tensor, hidden: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """The guide's plans. It works in float32."""
+        shape = (self._proposals, self._horizon, self._coder.size)
+        plans = guidance.proposals(
+            self._guidance, self._world, tf.cast(obs, tf.float32), hidden, shape, seed
+        )
+        return plans - self._origin.astype(np.float32)
 
     def _plan(
         self, obs: tf.Tensor, seed: tf.Tensor, start: tf.Tensor, hidden: tf.Tensor, *elites: Any
     ) -> tuple[tf.Tensor, ...]:
         """The whole program: the action, the score, and the next state."""
         coder = self._coder
-        bounds = Bounds(tf.constant(coder.low), tf.constant(coder.high), coder.discrete)
+        bounds = Bounds(tf.constant(self._low), tf.constant(self._high), coder.discrete)
         model_seed, search_seed = tf.unstack(noise.split(seed, 2))
         hidden = tf.transpose(hidden, [1, 0, 2])
-        objective = self._world.objective(obs, hidden, self._particles, self._discount, model_seed)
+        objective, base = self._objective(obs, hidden, start, model_seed)
         guesses = list(elites)
         if self._proposals:
             search_seed, guide_seed = tf.unstack(noise.split(search_seed, 2))
-            shape = (self._proposals, self._horizon, coder.size)
-            guesses.append(
-                guidance.proposals(self._guidance, self._world, obs, hidden, shape, guide_seed)
-            )
+            guesses.append(self._proposed(obs, hidden, guide_seed))
         plan, score, *kept = self._search(objective, start, bounds, search_seed, guesses)
         if plan.shape != start.shape or score.shape != start.shape[:1]:
             raise InputError(
@@ -239,9 +360,12 @@ class MPCController(Policy):
             plan = tf.clip_by_value(plan, bounds.low, bounds.high)
         action = plan[:, 0]
         if self._world.hidden_size:
-            real = (tf.stack([x] * self._world.members) for x in (obs, action))
+            real = (
+                tf.stack([x] * self._world.members) for x in (obs, self._real(action, obs.dtype))
+            )
             hidden = self._world.step(*real, hidden).hidden  # type: ignore[call-arg]
         hidden = tf.transpose(hidden, [1, 0, 2])
+        score = base + tf.cast(score, obs.dtype)
         return action, score, self._shifted(plan), hidden, *map(self._shifted, kept)
 
     def _search(
@@ -263,6 +387,17 @@ class MPCController(Policy):
         return tf.concat([plans[..., 1:, :], padding], axis=-2)
 
 
+def _search_range(coder: ActionCoder) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An origin, which is 0 unless float32 would blur the actions, and their bounds from there."""
+    origin = np.zeros(coder.size)
+    if not coder.discrete:
+        low, high = (b.ravel().astype(np.float64) for b in (coder.space.low, coder.space.high))
+        if blurs(low, high - low):
+            origin = (low + high) / 2
+            return origin, (low - origin).astype(np.float32), (high - origin).astype(np.float32)
+    return origin, coder.low, coder.high
+
+
 def _chosen(kind: str, function: Any, model: Any, model_type: type) -> Any:
     if model is not None and not isinstance(model, model_type):
         raise InputError(
@@ -272,7 +407,9 @@ def _chosen(kind: str, function: Any, model: Any, model_type: type) -> Any:
     return model if function is None else function
 
 
-def _with_task(env: gym.Env, info: EnvInfo, needs_reward: bool, needs_termination: bool) -> EnvInfo:
+def _with_task(
+    env: gym.Env, info: EnvInfo, needs_reward: bool, needs_termination: bool, has_data: bool
+) -> EnvInfo:
     """`info`, with the functions that the caller left to the environment."""
     found = {}
     if needs_reward:
@@ -287,10 +424,10 @@ def _with_task(env: gym.Env, info: EnvInfo, needs_reward: bool, needs_terminatio
         try:
             found["termination"] = tasks.find(env, "termination")
         except tasks.UnknownTask as reason:
-            if tasks.can_end(env):
+            if tasks.can_end(env) and not has_data:
                 warnings.warn(
-                    f"plans will ignore this task's termination, because {reason}: pass "
-                    "termination_fn= or termination_model=",
+                    f"plans will ignore this task's termination until an MPCAgent has seen it, "
+                    f"because {reason}: pass termination_fn= or termination_model=",
                     stacklevel=3,
                 )
     return info.clone(**found)

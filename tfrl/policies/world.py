@@ -1,6 +1,7 @@
 """The world that a controller imagines: dynamics, reward and termination in one form.
 
 Here actions are the vectors of `ActionCoder`. Users' functions get them as the environment would.
+States, actions and scores have the type of the first observation: float32, or float64.
 """
 
 import dataclasses
@@ -36,6 +37,7 @@ class World:
     hidden_size: int
     reward: TransitionFn  # On [B, ...].
     termination: TransitionFn | None  # The probability of ending, on [B, ...].
+    wrapped: Callable[[tf.Tensor], tf.Tensor] = tf.identity  # Brings angles into range.
     value: Callable[[tf.Tensor], tf.Tensor] | None = None  # Of the last observations, [B, D].
     width: int = 0  # Of the widest layer, if that is known.
     block_floats: float = math.inf  # Plans are scored in blocks whose widest layer has about these.
@@ -60,6 +62,7 @@ class World:
         same noise under every plan, which is cheap and makes luck cancel out of comparisons.
         """
         envs, size = obs.shape
+        zero, nan, worst = (tf.constant(x, obs.dtype) for x in (0.0, math.nan, -math.inf))
 
         def score(plans: tf.Tensor) -> tf.Tensor:
             _, count, horizon, _ = plans.shape
@@ -78,19 +81,20 @@ class World:
                 following, std, recalled = self.step(state, action, recalled)
                 if std is not None:
                     shift = tf.reshape(std, [*grid[:2], -1, size]) * draws[t]
-                    following += tf.reshape(shift, following.shape)
+                    following += tf.cast(tf.reshape(shift, following.shape), obs.dtype)
+                following = self.wrapped(following)
                 flat = [tf.reshape(x, [-1, x.shape[-1]]) for x in (state, action, following)]
                 # A reward may look finite although the state is not, as CartPole's does.
                 sound = tf.reduce_all(tf.math.is_finite(flat[2]), axis=-1)
-                reward = tf.where(sound, self.reward(*flat), float("nan"))
+                reward = tf.where(sound, self.reward(*flat), nan)
                 # Selected, not multiplied: after an ending, 0 * NaN would spoil a good plan.
-                ended = tf.equal(weight, 0.0)
-                total += tf.where(ended, 0.0, weight * reward)
+                ended = tf.equal(weight, zero)
+                total += tf.where(ended, zero, weight * reward)
                 if self.termination is not None:
-                    weight = tf.where(ended, 0.0, weight * (1.0 - self.termination(*flat)))
+                    weight = tf.where(ended, zero, weight * (1.0 - self.termination(*flat)))
                 return t + 1, (following, recalled, discount * weight, total)
 
-            ones = tf.ones([self.members * rows])
+            ones = tf.ones([self.members * rows], obs.dtype)
             first = (spread(obs[:, None]), spread(hidden[:, None, :, None]), ones, 0.0 * ones)
             # XLA needs the maximum for gradients, which a user's planner may take.
             _, last = tf.while_loop(
@@ -98,10 +102,10 @@ class World:
             )
             state, _, weight, total = last
             if self.value is not None:
-                rest = weight * self.value(tf.reshape(state, [-1, size]))
-                total += tf.where(tf.equal(weight, 0.0), 0.0, rest)
+                rest = weight * functions.call(self.value, tf.reshape(state, [-1, size]))
+                total += tf.where(tf.equal(weight, zero), zero, rest)
             mean = tf.reduce_mean(tf.reshape(total, [-1, envs, count]), axis=0)
-            return tf.where(tf.math.is_finite(mean), mean, -float("inf"))
+            return tf.where(tf.math.is_finite(mean), mean, worst)
 
         def score_all(plans: tf.Tensor) -> tf.Tensor:
             self.require_room(plans.shape, particles, size)
@@ -153,12 +157,14 @@ def build(
         )
 
     def penalised(obs: tf.Tensor, actions: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
-        return pay(obs, actions, next_obs) - novelty_penalty * dynamics._novelty(next_obs)
+        cost = tf.cast(novelty_penalty * dynamics._novelty(next_obs), obs.dtype)
+        return pay(obs, actions, next_obs) - cost
 
     return World(
         step=step,
         members=members,
         hidden_size=hidden_size,
+        wrapped=dynamics.wrapped if isinstance(dynamics, Dynamics) else tf.identity,
         width=dynamics._width if isinstance(dynamics, Dynamics) else 0,
         block_floats=math.inf if device.has_gpu() else _CACHED_FLOATS,
         reward=penalised if novelty_penalty else pay,
@@ -182,7 +188,7 @@ def _step_of_function(env: EnvInfo, dynamics: Any) -> Callable[..., Prediction]:
     functions.require_compilable("dynamics_model", function, inputs, tuple(inputs[0].shape[1:]))
 
     def step(obs: tf.Tensor, actions: tf.Tensor, hidden: tf.Tensor) -> Prediction:
-        following = tf.cast(function(obs[0], _native(coder, actions[0])), tf.float32)
+        following = functions.call(function, obs[0], functions.native(coder, actions[0]))
         return Prediction(tf.reshape(following, obs.shape), None, hidden)
 
     return step
@@ -197,12 +203,7 @@ def _outcome(env: EnvInfo, name: str, source: Any, model_type: type[OutcomeModel
     functions.require_compilable(f"{name}_fn", source, inputs, ())
 
     def outcome(obs: tf.Tensor, actions: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(tf.cast(source(obs, _native(coder, actions), next_obs), tf.float32), [-1])
+        taken = functions.native(coder, actions)
+        return tf.reshape(functions.call(source, obs, taken, next_obs), [-1])
 
     return outcome
-
-
-def _native(coder: ActionCoder, actions: tf.Tensor) -> tf.Tensor:
-    if coder.discrete:
-        return coder.start + tf.argmax(actions, axis=-1, output_type=tf.int32)
-    return tf.reshape(actions, [-1, *coder.space.shape])
