@@ -115,12 +115,18 @@ def test_the_range_in_which_a_column_wraps_is_found(start, length, is_declared):
     np.testing.assert_allclose(columns.turns(obs, after - obs, *bounds), [[start], [length]])
 
 
+def test_whole_degrees_wrap_by_a_full_turn_within_looser_bounds():
+    obs = np.arange(360.0)[:, None]
+    assert columns.turns(obs, (obs + 1) % 360 - obs, [-1], [361]).tolist() == [[0], [360]]
+
+
 def test_bounded_columns_that_jump_are_not_taken_for_angles():
     x, u = uniform(2000)[..., 0]
     drawn_anew = np.where(np.arange(2000) % 50 == 0, u, 0.99 * x)
-    before = np.stack([x, np.sign(x), x, x, x], axis=1)
-    after = np.stack([u, np.sign(u), drawn_anew, np.clip(x + 1.5 * u, -1, 1), -x], axis=1)
-    assert not columns.turns(before, after - before, -np.ones(5), np.ones(5)).any()
+    flushed = np.where(x > 0.95, -1, np.clip(x + 0.2 * u, -1, 1))
+    before = np.stack([x, np.sign(x), x, x, x, x], axis=1)
+    after = np.stack([u, np.sign(u), drawn_anew, np.clip(x + 1.5 * u, -1, 1), -x, flushed], axis=1)
+    assert not columns.turns(before, after - before, -np.ones(6), np.ones(6)).any()
 
 
 def test_a_heading_is_predicted_planned_and_copied_across_its_seam():

@@ -28,16 +28,18 @@ def are_constant(rows: np.ndarray) -> np.ndarray:
 def turns(obs: np.ndarray, change: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The start and the length of the range in which each column wraps, `[2, D]`, or zeros.
 
-    The ranges tried are the space's bounds, then the usual ones of radians and degrees.
+    The space's bounds and the usual ranges of radians and degrees are tried, the tightest first.
     """
     found = np.zeros((2, obs.shape[1]))
     for index, (before, moves) in enumerate(zip(obs.T, change.T, strict=True)):
-        least, most = (f([f(before), f(before + moves)]) for f in (np.min, np.max))
+        after = before + moves
+        least, most = min(before.min(), after.min()), max(before.max(), after.max())
         own = (float(low[index]), float(high[index]) - float(low[index]))
-        for start, length in (own, *_TURNS):
+        for start, length in sorted((own, *_TURNS), key=lambda turn: turn[1]):
             slack = 1e-6 * length
             is_inside = start - slack <= least and most <= start + length + slack
-            if 0 < length < np.inf and is_inside and _wraps(moves / length):
+            is_round = 0 < length < np.inf and is_inside and _wraps(moves / length)
+            if is_round and not _piles_up((after[moves != 0] - start) / length):
                 found[:, index] = start, length
                 break
     return found
@@ -59,6 +61,13 @@ def _wraps(moves: np.ndarray) -> bool:
     # A move crosses in proportion to its size, so that is the weight of the ordinary ones.
     usual = np.average(short[~jumps], weights=short[~jumps])
     return bool(short[jumps].mean() < min(5 * usual, 0.25) and usual < 0.25)
+
+
+def _piles_up(arrivals: np.ndarray) -> bool:
+    """Whether moves stop at the ends of the range from 0 to 1, as in a tank that is flushed."""
+    places, counts = np.unique(np.round(arrivals, 6), return_counts=True)
+    at_end = places % 1 == 0
+    return bool(counts[at_end].max(initial=0) > 3 * counts[~at_end].max(initial=1))
 
 
 def _precision(rows: np.ndarray) -> np.ndarray:
