@@ -4,6 +4,7 @@ import gymnasium as gym
 import minari
 import numpy as np
 import pytest
+from agent_toys import Spaces
 from gymnasium.utils.env_checker import data_equivalence
 from helpers import transitions
 from toys import Point
@@ -41,6 +42,29 @@ def test_paths_come_back_exactly(make):
     for path, loaded in zip(paths, tfrl.load_minari("ours/paths-v0"), strict=True):
         assert len(loaded) == 7
         assert data_equivalence(loaded, {key: path[key] for key in loaded}, exact=True)
+
+
+WORDS = gym.spaces.Text(40, min_length=0, charset="ab é")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Spaces(WORDS),
+        lambda: Spaces(gym.spaces.Tuple([gym.spaces.Discrete(2), gym.spaces.Dict(said=WORDS)])),
+        lambda: gym.make("minigrid:BabyAI-GoToLocal-v0"),
+    ],
+    ids=["plain", "nested", "missions"],
+)
+def test_text_comes_back_as_it_was(make):
+    env = make()
+    with tfrl.Sampler(env, None, 6, 5, seed=0) as sampler:
+        paths = sampler.obtain_samples(random=True)
+
+    tfrl.save_minari(paths, "words-v0", env)
+
+    for path, loaded in zip(paths, tfrl.load_minari("words-v0"), strict=True):
+        np.testing.assert_equal(loaded, {key: path[key] for key in loaded})
 
 
 @pytest.mark.filterwarnings("ignore:.*is set to None")

@@ -98,7 +98,7 @@ def test_every_kind_of_array_reads_the_same(tmp_path, monkeypatch, name):
 
 
 def test_dim_pictures_draw_a_warning_and_a_fourth_channel_is_never_dropped(tmp_path):
-    Image.new("I;16", (2, 2), 4095).save(tmp_path / "12-bit.png")
+    Image.new("L", (2, 2), 16).save(tmp_path / "dim.png")
     with pytest.warns(UserWarning, match="brighter than 16"):
         read(tmp_path)
     np.save(tmp_path / "depth.npy", np.zeros((1, 8, 8, 4)))
@@ -137,7 +137,7 @@ def cut(path):
         ("x.npy", lambda p: np.save(p, np.ones((2, 8, 8), np.uint8)), "mask by 255"),
         (
             "d/x.png",
-            lambda p: Image.new("I;16", (2, 2), 255).save(p),
+            lambda p: Image.new("I;16", (2, 2), 1).save(p),
             "no pixel is brighter than 1",
         ),
         ("x.npy", lambda p: np.save(p, np.zeros((2, 12, 16, 16))), "channels seem to come first"),

@@ -40,7 +40,8 @@ def _export_of(source: Path) -> checked.Export:
             "single to export: give a run of vae, of pixel_mpc or of a model-free agent"
         )
     (vae,) = found.values()
-    return checked.of_model(vae.encoder, lambda inputs: [vae.encode(inputs[0] / 255)])
+    white = vae.white_level or 255
+    return checked.of_model(vae.encoder, lambda inputs: [vae.encode(inputs[0] / white)], white)
 
 
 def _vaes_in(saved: Any) -> dict[int, Any]:

@@ -62,11 +62,11 @@ class Export:
         return None
 
 
-def of_model(model: keras.Model, original: formats.Run | None = None) -> Export:
+def of_model(model: keras.Model, original: formats.Run | None = None, white: int = 255) -> Export:
     """An encoder or another model, tried on pixels against `original`, or else against itself."""
     rng = np.random.default_rng(0)
     shapes = [[ROWS, *(size or 64 for size in source.shape[1:])] for source in model.inputs]
-    inputs = [rng.integers(256, size=shape).astype(np.float32) for shape in shapes]
+    inputs = [rng.integers(white + 1, size=shape).astype(np.float32) for shape in shapes]
     return Export(model, inputs, original(inputs) if original else formats.call(model, inputs))
 
 

@@ -1,7 +1,9 @@
 """Picture folders and array files, read a little at a time."""
 
 import contextlib
+import itertools
 import os
+import sys
 import warnings
 import zipfile
 import zlib
@@ -10,10 +12,10 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from tfrl.errors import InputError, brief
-from tfrl.images import pixels
+from tfrl.images import depth, pixels
 
 _SUFFIXES = {
     *(".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png"),
@@ -21,6 +23,12 @@ _SUFFIXES = {
 }
 _UNREADABLE = {".arw", ".cr2", ".dng", ".exr", ".heic", ".heif", ".jxl", ".nef", ".svg"}
 _CHUNK_BYTES = 2**23
+_SUBFILE_KIND = 254  # The TIFF tag whose lowest bit marks a smaller copy of another page.
+_OTHER_ORDER = {
+    f"{mode};16{order}": f"{mode};16{other}"
+    for mode in ("RGB", "RGBA", "RGBX")
+    for order, other in {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}.items()
+}
 
 
 def files_in(folder: Path) -> list[str]:
@@ -58,33 +66,90 @@ def files_in(folder: Path) -> list[str]:
     return found
 
 
-def read_picture(path: str, shape: pixels.Shape) -> np.ndarray:
-    """An upright `uint8` picture of `shape`. Of an animation, it is the first frame."""
-    try:
-        with Image.open(path) as image:
+def read_pictures(
+    path: str, shape: pixels.Shape, white: int, shallow: bool = False
+) -> Iterator[np.ndarray]:
+    """Each frame of a file, upright and as `uint8` of `shape`.
+
+    Args:
+        white: the value of a 16-bit picture that becomes 255.
+        shallow: read only the first frame, and only the upper 8 bits of colours.
+    """
+    with _decoding(path):
+        for image in itertools.islice(_frames(path), 1 if shallow else None):
             side = 2 * max(shape[:2])
             image.draft(None, (side, side))  # A JPEG decodes much faster at a fraction of its size.
-            upright = ImageOps.exif_transpose(image)
-            return pixels.from_image(_eight_bit(upright, path), shape)
+            values = None if shallow and image.mode.startswith("RGB") else _deep(image, path)
+            if values is None:
+                yield pixels.from_image(ImageOps.exif_transpose(image), shape)
+                continue
+            levels = values * (255 / white if depth.is_deep(values) else 255)
+            if values.shape[2:] == (4,):
+                levels[..., 3] = values[..., 3] >> 8  # Opacity has its own scale.
+            levels = np.rint(np.minimum(levels, 255))
+            yield pixels.from_image(Image.fromarray(levels.astype(np.uint8)), shape)
+
+
+def deep_pictures(path: str) -> Iterator[np.ndarray]:
+    """The values of the frames of a file that have more than 8 bits, less any opacity."""
+    with _decoding(path):
+        for image in _frames(path):
+            if (values := _deep(image, path)) is not None:
+                yield np.atleast_3d(values)[..., :3]
+
+
+def _frames(path: str) -> Iterator[Image.Image]:
+    """The frames of an animation or the pages of a TIFF, but not the previews that cameras add."""
+    with Image.open(path) as image:
+        frames = [image] if image.format == "MPO" else ImageSequence.Iterator(image)
+        for index, frame in enumerate(frames):
+            if not (index and image.format == "TIFF" and frame.getexif().get(_SUBFILE_KIND, 0) & 1):
+                yield frame
+
+
+def _deep(image: Image.Image, path: str) -> np.ndarray | None:
+    """A frame of over 8 bits, upright, as `uint16` or as floats. Pillow would cut it to 8."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        values, top = _upright(image), 1 if image.mode == "F" else depth.FULL
+        if not 0 <= values.min() <= values.max() <= top:
+            raise InputError(
+                f"the range of {path} is unclear: it holds values from {values.min():g} to "
+                f"{values.max():g}. Save it with 8 or 16 bits, or as floats in [0, 1]"
+            )
+        return values if image.mode == "F" else values.astype(np.uint16)
+    # Of colours, Pillow keeps the upper byte. Told of the other byte order, it keeps the lower.
+    tiles = image.tile  # type: ignore[attr-defined]
+    if not tiles or not all(_layout(tile.args) in _OTHER_ORDER for tile in tiles):
+        return None
+    with Image.open(path) as lower:
+        lower.seek(image.tell())
+        lower.tile = [tile._replace(args=_in_other_order(tile.args)) for tile in tiles]
+        return _upright(image).astype(np.uint16) << 8 | _upright(lower)
+
+
+def _layout(args: object) -> str:
+    return str(args[0] if isinstance(args, tuple) and args else args)
+
+
+def _in_other_order(args: object) -> object:
+    other = _OTHER_ORDER[_layout(args)]
+    return (other, *args[1:]) if isinstance(args, tuple) else other
+
+
+def _upright(image: Image.Image) -> np.ndarray:
+    return np.asarray(ImageOps.exif_transpose(image))
+
+
+@contextlib.contextmanager
+def _decoding(path: str) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except Exception as error:  # Pillow's decoders raise many kinds.
         raise InputError(
             f"{path} is broken, or is not a picture ({brief(error)}): repair it, or move it away"
         ) from None
-
-
-def _eight_bit(image: Image.Image, path: str) -> Image.Image:
-    """Pillow's own conversion would clip deeper pictures at 255."""
-    if image.mode != "F" and not image.mode.startswith("I"):
-        return image
-    values, top = np.asarray(image), 1 if image.mode == "F" else 65535
-    if not 0 <= values.min() <= values.max() <= top:
-        raise InputError(
-            f"the range of {path} is unclear: it holds values from {values.min():g} to "
-            f"{values.max():g}. Save it with 8 or 16 bits, or as floats in [0, 1]"
-        )
-    return Image.fromarray(np.rint(values * (255 / top)).astype(np.uint8))
 
 
 class ArrayFile:
@@ -125,11 +190,16 @@ class ArrayFile:
     def __len__(self) -> int:
         return self._full[0]
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        """Each picture as `uint8`."""
+    def read(self, white: int) -> Iterator[np.ndarray]:
+        """Each picture as `uint8`. Of `uint16` values, `white` becomes 255."""
         for chunk in self._chunks():
-            chunk = pixels.to_bytes(pixels.in_range(self._name, chunk))
+            chunk = pixels.to_bytes(pixels.in_range(self._name, chunk, white))
             yield from chunk.reshape(-1, *self.shape)
+
+    def deep_pictures(self) -> Iterator[np.ndarray]:
+        """Each picture as it is stored, if that is as `uint16`."""
+        if depth.is_deep(np.empty(0, self._dtype)):
+            yield from itertools.chain.from_iterable(self._chunks())
 
     def _chunks(self) -> Iterator[np.ndarray]:
         row_bytes = int(np.prod(self.shape)) * self._dtype.itemsize

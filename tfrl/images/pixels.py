@@ -10,9 +10,10 @@ from PIL import Image
 
 from tfrl import checks
 from tfrl.errors import InputError, brief
+from tfrl.images import depth
 
 Shape = tuple[int, int, int]
-_DIM = 17  # 12 bits in a 16-bit file come out just below this.
+_DIM = 17  # A set that stays below this uses at most 4 of its 8 bits.
 _ROUNDING = 1e-5  # Resizing floats may leave them this far outside [0, 1].
 
 
@@ -24,16 +25,27 @@ def size(name: str, value: Any, axes: tuple[str, ...]) -> tuple[int, ...]:
     return tuple(map(int, value))
 
 
-def in_range(name: str, values: Any) -> np.ndarray:
-    """`values` as `uint8`, or as float32 in [0, 1]. Any other range would be a guess."""
+def as_array(name: str, values: Any) -> np.ndarray:
+    """Require pictures of one size."""
     try:
-        array = np.asarray(values)
+        return np.asarray(values)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name} must be an array of pictures of one size ({brief(error)})"
         ) from None
+
+
+def in_range(name: str, values: Any, white: int | None = None) -> np.ndarray:
+    """`values` as `uint8`, or as float32 in [0, 1]. Any other range would be a guess.
+
+    Args:
+        white: the value of `uint16` pictures that becomes 1, if that is known.
+    """
+    array = as_array(name, values)
     if array.dtype == np.uint8:
         return array
+    if white and depth.is_deep(array):
+        return depth.unit_range(array, white)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be an array of numbers, got one of {array.dtype}")
     if not array.size:
@@ -59,7 +71,7 @@ def require_light(name: str, brightest: int) -> None:
     if brightest < _DIM:
         warnings.warn(
             f"on a scale of 255, no pixel of {name} is brighter than {brightest}: if it uses only "
-            "a part of its type's range, as 12-bit pictures do, stretch it",
+            "a part of its type's range, stretch it",
             stacklevel=3,
         )
 
@@ -69,12 +81,18 @@ def to_bytes(pictures: np.ndarray) -> np.ndarray:
     return pictures if pictures.dtype == np.uint8 else np.rint(255 * pictures).astype(np.uint8)
 
 
-def batch(name: str, values: Any, shape: Shape) -> tuple[np.ndarray, bool]:
+def batch(
+    name: str, values: Any, shape: Shape, white: int | None = None
+) -> tuple[np.ndarray, bool]:
     """Pictures as `[N, *shape]`, and whether they were a single one.
 
     They may be flattened, and grey ones may lack the last axis.
     """
-    array = in_range(name, values)
+    return laid_out(name, in_range(name, values, white), shape)
+
+
+def laid_out(name: str, array: np.ndarray, shape: Shape) -> tuple[np.ndarray, bool]:
+    """`batch`, with the values left as they are."""
     forms = [shape, (math.prod(shape),), *([shape[:2]] if shape[2] == 1 else [])]
     single = array.shape in forms
     if not single and array.shape[1:] not in forms:

@@ -1,6 +1,8 @@
 """A set of pictures on disk, which may be larger than memory."""
 
+import functools
 import hashlib
+import itertools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -9,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from tfrl.errors import InputError
-from tfrl.images import decoding, pixels
+from tfrl.images import decoding, depth, pixels
 
 
 class PictureStore:
@@ -71,15 +73,33 @@ class PictureSource:
             raise InputError(f"{path} {problem}: give a folder of pictures, or a .npy or .npz file")
 
     def __len__(self) -> int:
+        """The number of files, or of the pictures in an array."""
         return len(self._items)
 
-    def read(self, shape: pixels.Shape) -> Iterator[np.ndarray]:
-        """Each picture as `uint8` of `shape`."""
+    @functools.cached_property
+    def white_level(self) -> int | None:
+        """The value that stands for white in all the 16-bit pictures, if there are any."""
+        if isinstance(self._items, decoding.ArrayFile):
+            return depth.white_level(self._items.deep_pictures())
+        each = map(decoding.deep_pictures, self._items)
+        return depth.white_level(itertools.chain.from_iterable(each))
+
+    def read(
+        self, shape: pixels.Shape, white: int | None = None, shallow: bool = False
+    ) -> Iterator[np.ndarray]:
+        """Each picture as `uint8` of `shape`.
+
+        Args:
+            white: in place of the set's own `white_level`.
+            shallow: read only each file's first frame, and only the upper 8 bits of colours.
+        """
+        white = white or self.white_level or depth.FULL
         pictures: Iterable[np.ndarray]
         if isinstance(self._items, decoding.ArrayFile):
-            pictures = self._items
+            pictures = self._items.read(white)
         elif shape[2] in (1, 3):
-            pictures = (decoding.read_picture(path, shape) for path in self._items)
+            each = (decoding.read_pictures(path, shape, white, shallow) for path in self._items)
+            pictures = itertools.chain.from_iterable(each)
         else:
             raise InputError(
                 f"the pictures in {self._path} can be read with 1 or 3 channels, not {shape[2]}: "

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tfrl import checks, device
 from tfrl.errors import InputError
-from tfrl.images import pixels, summaries
+from tfrl.images import depth, pixels, summaries
 from tfrl.images.store import PictureSource, PictureStore
 from tfrl.losses import variational
 from tfrl.models.updater import Updater
@@ -26,7 +26,8 @@ _MOST_ROWS = 64  # In one call of the encoder or the decoder.
 class VAE(Serializable):
     """Turns pictures into `latent_dim` numbers, and back.
 
-    Pictures are `[N, H, W, C]` or flattened, as `uint8` or as floats in [0, 1].
+    Pictures are `[N, H, W, C]` or flattened, as `uint8`, as floats in [0, 1], or as `uint16` once
+    it has a `white_level`.
 
     Args:
         img_size: `(H, W)`.
@@ -82,13 +83,31 @@ class VAE(Serializable):
         self._encode = device.Compiled(lambda x: self._network.encode(unit_range(x))[0])
         self._decode = device.Compiled(self._expected_picture)
         self._may_be_new = True
+        self._white_level: int | None = None
 
     _lent_variables = property(lambda self: self.encoder.variables)
 
     @property
     def encoder(self) -> keras.Model:
-        """Pixels in 0 to 255 to latent means, in stock Keras layers that share these weights."""
+        """Pixels to latent means, in stock Keras layers that share these weights.
+
+        It takes 0 to 255, or 0 to `white_level` if there is one.
+        """
         return self._network.encoder
+
+    @property
+    def white_level(self) -> int | None:
+        """The value of 16-bit pictures that is white. The first such set that it fits decides."""
+        return self._white_level
+
+    @white_level.setter
+    def white_level(self, white: int | None) -> None:
+        if white is not None:
+            checks.integers(2, white_level=white)
+            white = int(white)
+        if white != self._white_level:
+            self._white_level = white
+            self._network.take_pixels_up_to(white)
 
     def fit(
         self, images: Any, epochs: int = 10, *, log_dir: str | os.PathLike[str] | None = None
@@ -124,7 +143,7 @@ class VAE(Serializable):
         """
         beta = self._beta if beta is None else beta
         checks.within("beta", beta, 0, ends="[)")
-        pictures, _ = pixels.batch("data", data, self._shape)
+        pictures, _ = pixels.batch("data", data, self._shape, self.white_level)
         checks.integers(1, **{"the number of pictures": len(pictures)})
         self._start_from(pictures)
         weights = np.full(len(pictures), beta, np.float32)
@@ -134,7 +153,7 @@ class VAE(Serializable):
 
     def encode(self, images: Any) -> np.ndarray:
         """The latent means of the pictures, `[N, latent_dim]`; for one picture, `[latent_dim]`."""
-        pictures, single = pixels.batch("images", images, self._shape)
+        pictures, single = pixels.batch("images", images, self._shape, self.white_level)
         codes = _in_batches(self._encode, pictures, (self.latent_dim,))
         return codes[0] if single else codes
 
@@ -160,6 +179,7 @@ class VAE(Serializable):
     def get_state(self) -> dict[str, Any]:
         return super().get_state() | {
             "step": self.step,
+            "white_level": self.white_level,
             "rng": self._rng.bit_generator.state,
             "optimizer": self._updater.get_state() if "_updater" in vars(self) else [],
         }
@@ -167,7 +187,7 @@ class VAE(Serializable):
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
         self.step, self._rng.bit_generator.state = state["step"], state["rng"]
-        self._may_be_new = True
+        self._may_be_new, self.white_level = True, state.get("white_level")
         if state["optimizer"]:
             self._updater.set_state(state["optimizer"])
         else:
@@ -214,15 +234,21 @@ class VAE(Serializable):
     @contextlib.contextmanager
     def _opened(self, images: Any) -> Iterator[Any]:
         if isinstance(images, str | os.PathLike):
+            source = PictureSource(images)
+            white = self.white_level or source.white_level
             with contextlib.closing(PictureStore(self._shape)) as store:
-                store.extend(PictureSource(images).read(self._shape))
+                store.extend(source.read(self._shape, white))
+                self.white_level = white
                 yield store
-        elif len(pictures := pixels.batch("images", images, self._shape)[0]):
-            if pictures.dtype == np.uint8:
-                pixels.require_light("images", pictures.max())
-            yield pictures
-        else:
+            return
+        images, _ = pixels.laid_out("images", pixels.as_array("images", images), self._shape)
+        self.white_level = self.white_level or depth.white_level(images)
+        pictures = pixels.in_range("images", images, self.white_level)
+        if not len(pictures):
             raise InputError("fit was given no pictures: collect some first")
+        if pictures.dtype == np.uint8:
+            pixels.require_light("images", pictures.max())
+        yield pictures
 
 
 def unit_range(pictures: tf.Tensor) -> tf.Tensor:

@@ -33,7 +33,7 @@ class Autoencoder:
     those positions.
 
     Attributes:
-        encoder: pixels in 0 to 255, `[N, H, W, C]`, to the latent means.
+        encoder: pixels in 0 to 255 or to another white, `[N, H, W, C]`, to the latent means.
         decoder: latents to one number for each pixel and channel.
         weights: all of them, by name.
         learned: those that training changes.
@@ -94,14 +94,11 @@ class Autoencoder:
             for i, count in reversed(list(enumerate((shape[2], *filters[:-1]))))
         ]
 
-        pixels = keras.Input(shape, name="pixels", **_FLOAT)
-        x = self._whiten(self._centre(_unit_range(pixels)))
         pad = layers.ZeroPadding2D(self._padding, name="pad", **_PICTURE)
-        for layer in (pad, *self._down):
-            x = layer(x)
         flatten = layers.Flatten(name="flatten", **_PICTURE)
-        x = flatten(self._locate(x)) if keypoints else self._features(flatten(x))
-        self.encoder = keras.Model(pixels, self._mean(x), name="encoder")
+        head = [*self._locators(), flatten] if keypoints else [flatten, self._features]
+        self._encoding = [self._centre, self._whiten, pad, *self._down, *head, self._mean]
+        self.take_pixels_up_to(None)
         self._whiten.kernel.assign(np.eye(shape[2])[None, None])
         self._centre.trainable = self._whiten.trainable = False
         self.decoder = keras.Sequential(
@@ -129,6 +126,16 @@ class Autoencoder:
     def is_new(self) -> bool:
         """Whether the networks have yet to be given any statistics or weights."""
         return bool((self._whiten.kernel.numpy() == np.eye(self._shape[2])).all())
+
+    def take_pixels_up_to(self, white: int | None) -> None:
+        """Make `encoder` anew on the same weights: for deep pictures, or with `None` for bytes."""
+        pixels = keras.Input(self._shape, name="pixels", **_FLOAT)
+        x = _unit_range(pixels, white or 255)
+        if white:
+            x = layers.ReLU(max_value=1.0, name="at_most_white", **_FLOAT)(x)
+        for layer in self._encoding:
+            x = layer(x)
+        self.encoder = keras.Model(pixels, x, name="encoder")
 
     def adapt(self, values: np.ndarray, output: np.ndarray) -> None:
         """Whiten pixels like `values` `[N, C]`, and start the output at `output` `[C]`."""
@@ -165,23 +172,29 @@ class Autoencoder:
             x = layer.activation(convolution.double(x, layer.kernel) + layer.bias)
         return x[:, : self._shape[0], : self._shape[1]]
 
-    def _locate(self, x: Any) -> Any:
+    def _locators(self) -> list[keras.Layer]:
         """The layers from a feature map to the expected position of each keypoint, `[N, K, 2]`."""
-        axes = [_REACH * (2 * (np.arange(size) + 0.5) / size - 1) for size in x.shape[1:3]]
-        x = self._features(layers.Reshape((-1, x.shape[3]), name="cells", **_FLOAT)(x))
-        x = layers.Permute((2, 1), name="by_keypoint", **_FLOAT)(x)
-        x = self._places(layers.Softmax(name="attention", **_FLOAT)(x))
+        sides = (size + pad for size, (_, pad) in zip(self._shape, self._padding, strict=False))
+        sizes = [side >> len(self._down) for side in sides]
+        axes = [_REACH * (2 * (np.arange(size) + 0.5) / size - 1) for size in sizes]
+        self._places.build((None, None, math.prod(sizes)))
         self._places.set_weights([np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, 2)])
         self._places.trainable = False
-        return x
+        return [
+            layers.Reshape((-1, self._down[-1].filters), name="cells", **_FLOAT),
+            self._features,
+            layers.Permute((2, 1), name="by_keypoint", **_FLOAT),
+            layers.Softmax(name="attention", **_FLOAT),
+            self._places,
+        ]
 
 
 def _affine(x: tf.Tensor, layer: Any) -> tf.Tensor:
     return tf.matmul(x, layer.kernel) + layer.bias
 
 
-def _unit_range(pixels: Any) -> Any:
-    """Divide by 255, except where a picture lies in [0, 1] already and would come out black.
+def _unit_range(pixels: Any, white: int) -> Any:
+    """Divide by `white`, except where a picture lies in [0, 1] already and would come out black.
 
     Such a picture has no value above 1 and some between 0 and 1, which no `uint8` picture has. The
     test is spelled in layers, because a `Lambda` or a custom layer would not load everywhere.
@@ -198,6 +211,6 @@ def _unit_range(pixels: Any) -> Any:
     ]
     both = layers.Minimum(name="both", **_FLOAT)(margins)
     is_unit = layers.ReLU(max_value=1.0, name="is_unit_range", **_FLOAT)(both)
-    factor = layers.Rescaling(254 / 255, 1 / 255, name="factor", **_FLOAT)(is_unit)
+    factor = layers.Rescaling((white - 1) / white, 1 / white, name="factor", **_FLOAT)(is_unit)
     factor = layers.Reshape((1, 1, 1), name="factor_per_picture", **_FLOAT)(factor)
     return layers.Multiply(name="unit_range", **_FLOAT)([pixels, factor])

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +70,7 @@ def save_minari(paths: Sequence[Episode], dataset_id: str, env: gym.Env) -> None
     if (folder := _folder(dataset_id)).exists():
         raise InputError(f"{folder} exists already: choose another name or version")
     buffers = [EpisodeBuffer(**_columns(path, index, env)) for index, path in enumerate(paths)]
+    seen = _storable(env.observation_space, [buffer.observations for buffer in buffers])
     try:
         with _absolute_root(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*is (set to )?None")  # Authors and the like.
@@ -77,7 +78,7 @@ def save_minari(paths: Sequence[Episode], dataset_id: str, env: gym.Env) -> None
                 dataset_id,
                 buffers,
                 env if _has_plain_spec(env) else None,
-                observation_space=env.observation_space,
+                observation_space=seen,
                 action_space=env.action_space,
                 jpeg_encoding=False,
             )
@@ -117,11 +118,12 @@ def _path(episode: Any) -> Episode:
     terminated, truncated = (
         np.asarray(x, bool) for x in (episode.terminations, episode.truncations)
     )
+    obs = _mapped(np.asarray, episode.observations)  # Minari gives text as lists.
     return {
-        "observations": trees.row(episode.observations, slice(-1)),
-        "actions": episode.actions,
+        "observations": trees.row(obs, slice(-1)),
+        "actions": _mapped(np.asarray, episode.actions),
         "rewards": np.asarray(episode.rewards),
-        "next_observations": trees.copied(trees.row(episode.observations, slice(1, None))),
+        "next_observations": trees.copied(trees.row(obs, slice(1, None))),
         "terminated": terminated,
         "truncated": truncated,
         "dones": terminated | truncated,
@@ -141,21 +143,49 @@ def _columns(path: Episode, index: int, env: gym.Env) -> dict[str, Any]:
                 "the environment that it came from, with its wrappers"
             )
     inner = trees.row(obs, slice(1, None)), trees.row(following, slice(-1))
-    if not data_equivalence(*inner, exact=True):
+    if not data_equivalence(*_mapped(_text_as_list, inner), exact=True):
         raise InputError(
             f"path {index} is not one episode, since a step does not begin where the last ended: "
             "give each episode as a path of its own"
         )
     terminated, truncated = (np.array(path[name], bool) for name in ("terminated", "truncated"))
     truncated[-1] |= not terminated[-1]
+    every = trees.joined([obs, trees.row(following, slice(-1, None))])
     return {
         "id": index,
-        "observations": trees.joined([obs, trees.row(following, slice(-1, None))]),
-        "actions": path["actions"],
+        "observations": _mapped(_text_as_list, every),
+        "actions": _mapped(_text_as_list, path["actions"]),
         "rewards": np.asarray(path["rewards"]),
         "terminations": terminated,
         "truncations": truncated,
     }
+
+
+def _mapped(change: Callable[[Any], Any], tree: Any) -> Any:
+    if isinstance(tree, Mapping):
+        return {key: _mapped(change, part) for key, part in tree.items()}
+    if isinstance(tree, tuple):
+        return tuple(_mapped(change, part) for part in tree)
+    return change(tree)
+
+
+def _text_as_list(column: np.ndarray) -> np.ndarray | list[str]:
+    """NumPy's type for text depends on the longest entry, and HDF5 does not take it."""
+    return list(map(str, column)) if len(column) and isinstance(column[0], str) else column
+
+
+def _storable(space: gym.Space, episodes: Sequence[Any]) -> gym.Space:
+    """`space`, with `Text` for any other space of strings, such as MiniGrid's missions."""
+    if isinstance(space, gym.spaces.Dict):
+        parts = [(key, _storable(space[key], [each[key] for each in episodes])) for key in space]
+        return gym.spaces.Dict(parts)
+    if isinstance(space, gym.spaces.Tuple):
+        return gym.spaces.Tuple(map(_storable, space, zip(*episodes, strict=True)))
+    if isinstance(space, gym.spaces.Text) or not isinstance(episodes[0][0], str):
+        return space
+    texts = {text for episode in episodes for text in episode}
+    letters = "".join(sorted(set().union(*texts)))
+    return gym.spaces.Text(max(map(len, texts)), min_length=0, charset=letters)
 
 
 def _has_plain_spec(env: gym.Env) -> bool:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from tfrl import figures, memory, snapshots
 from tfrl.export import formats
-from tfrl.images import sheets, summaries
+from tfrl.images import depth, sheets, summaries
 from tfrl.images.store import PictureSource, PictureStore
 from tfrl.serializable import restore
 from tfrl.training.pace import Pace
@@ -56,8 +56,8 @@ def train_vae(
         store = PictureStore((*vae.img_size, vae.channels), folder.path)
         stack.enter_context(contextlib.closing(store))
         if isinstance(source, PictureSource):
-            store.extend(_counted(source.read(store.shape), len(source)))
-            config["pictures"] = {"count": len(store), "fingerprint": store.digest}
+            before = old.get("pictures", {}) if folder.checkpoint.exists() else {}
+            config["pictures"] = _read(source, store, vae, before)
         else:
             store.extend(_counted(itertools.islice(source, vae.step), vae.step))
         if folder.checkpoint.exists():
@@ -90,6 +90,20 @@ def train_vae(
             summaries.pictures(log, shown, vae.reconstruct(shown), vae.step)
             sheets.draw_vae(vae, shown, folder.path)
             _plot(rows, folder.curve)
+
+
+def _read(
+    source: PictureSource, store: PictureStore, vae: Any, before: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Fill `store`, and describe its pictures. `before` is what a resumed run recorded of them."""
+    # A run that recorded no white level has read its files shallowly, and must get the same set.
+    shallow = bool(before) and "white_level" not in before
+    if not shallow:
+        vae.white_level = vae.white_level or source.white_level
+    pictures = source.read(store.shape, vae.white_level or depth.FULL, shallow)
+    store.extend(_counted(pictures, len(source)))
+    found = {"count": len(store), "fingerprint": store.digest}
+    return found if shallow else found | {"white_level": vae.white_level}
 
 
 def _counted(pictures: Iterator[np.ndarray], count: int) -> Any:
