@@ -56,9 +56,10 @@ WORDS = gym.spaces.Text(40, min_length=0, charset="ab é")
     ],
     ids=["plain", "nested", "missions"],
 )
-def test_text_comes_back_as_it_was(make):
+@pytest.mark.parametrize("steps", [1, 5])
+def test_text_comes_back_as_it_was(make, steps):
     env = make()
-    with tfrl.Sampler(env, None, 6, 5, seed=0) as sampler:
+    with tfrl.Sampler(env, None, 6, steps, seed=0) as sampler:
         paths = sampler.obtain_samples(random=True)
 
     tfrl.save_minari(paths, "words-v0", env)

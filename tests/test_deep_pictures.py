@@ -61,6 +61,12 @@ def test_colours_of_twelve_bits_keep_their_levels(tmp_path, opacity):
     np.testing.assert_array_equal(read(tmp_path, 3)[0], np.dstack([RAMP, RAMP.T, 0 * RAMP]))
 
 
+def test_a_deep_ppm_keeps_its_levels(tmp_path):
+    values = np.dstack([ramp(12)] * 3).astype(">u2")
+    (tmp_path / "x.ppm").write_bytes(b"P6 16 16 65535\n" + values.tobytes())
+    np.testing.assert_array_equal(read(tmp_path)[0, ..., 0], RAMP)
+
+
 @pytest.mark.parametrize(
     ("name", "count"), [("x.gif", 3), ("x.tif", 3), ("x.png", 3), ("x.webp", 3), ("x.jpg", 1)]
 )

@@ -77,4 +77,4 @@ def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
     close = found == expected
     if expected.dtype.kind == "f":
         close = np.isclose(found, expected, rtol=1e-5, atol=1e-4 + 3e-3 * np.ptp(expected, axis=0))
-    return np.count_nonzero(~close.reshape(len(close), -1).all(axis=1)) <= 2
+    return int(np.count_nonzero(~close.reshape(len(close), -1).all(axis=1))) <= 2

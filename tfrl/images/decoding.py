@@ -119,6 +119,8 @@ def _deep(image: Image.Image, path: str) -> np.ndarray | None:
         return values if image.mode == "F" else values.astype(np.uint16)
     # Of colours, Pillow keeps the upper byte. Told of the other byte order, it keeps the lower.
     tiles = image.tile  # type: ignore[attr-defined]
+    if tiles and (tiles[0].codec_name, tiles[0].args) == ("ppm", ("RGB", depth.FULL)):
+        tiles[0] = tiles[0]._replace(codec_name="raw", args="RGB;16B")
     if not tiles or not all(_layout(tile.args) in _OTHER_ORDER for tile in tiles):
         return None
     with Image.open(path) as lower:

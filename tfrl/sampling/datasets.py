@@ -143,7 +143,8 @@ def _columns(path: Episode, index: int, env: gym.Env) -> dict[str, Any]:
                 "the environment that it came from, with its wrappers"
             )
     inner = trees.row(obs, slice(1, None)), trees.row(following, slice(-1))
-    if not data_equivalence(*_mapped(_text_as_list, inner), exact=True):
+    begins, ends = _mapped(_text_as_list, inner)
+    if not data_equivalence(begins, ends, exact=True):
         raise InputError(
             f"path {index} is not one episode, since a step does not begin where the last ended: "
             "give each episode as a path of its own"
@@ -171,7 +172,8 @@ def _mapped(change: Callable[[Any], Any], tree: Any) -> Any:
 
 def _text_as_list(column: np.ndarray) -> np.ndarray | list[str]:
     """NumPy's type for text depends on the longest entry, and HDF5 does not take it."""
-    return list(map(str, column)) if len(column) and isinstance(column[0], str) else column
+    is_text = all(isinstance(entry, str) for entry in column)
+    return list(map(str, column)) if is_text else column
 
 
 def _storable(space: gym.Space, episodes: Sequence[Any]) -> gym.Space:
