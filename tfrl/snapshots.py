@@ -40,8 +40,7 @@ def dumps(obj: Any) -> bytes:
     except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"cannot save this {type(obj).__name__} ({brief(error)}): remove the part that cannot "
-            "be pickled. An environment with such a part can be saved inside a Sampler, which "
-            "replays its episode"
+            "be pickled. An environment with such a part can be saved inside a Sampler"
         ) from error
     payload = file.getvalue()
     header = {

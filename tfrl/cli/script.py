@@ -21,6 +21,7 @@ Settings = TypeVar("Settings")
 _OF_TRAINING = (
     *("seed", "max_path_length", "n_envs", "n_parallel", "start_from", "eval_every"),
     *("eval_episodes", "video", "histogram_every", "wandb", "curriculum", "ray_address"),
+    "accept_changes",
 )
 
 
@@ -36,7 +37,7 @@ class RunSettings:
     run_dir: Path | None = None
     """Default: runs/SCRIPT-ENV-SEED."""
     max_path_length: int | None = None
-    """Steps after which an episode is cut. Default: the environment's limit, or 1000."""
+    """Steps after which an episode is cut. By default, only the environment ends it."""
     start_from: Path | None = None
     """Another run's folder, or a snapshot, whose weights this run begins with."""
     eval_every: int = 0
@@ -48,6 +49,8 @@ class RunSettings:
     """If not 0, the steps between histograms of weights and gradients."""
     wandb: str | None = None
     """A Weights & Biases project to log to."""
+    accept_changes: bool = False
+    """Resume although the environment was edited, and go on in the edited one."""
 
     def unused(self) -> set[str]:
         """Flags that have no effect on this run, and so are not recorded."""

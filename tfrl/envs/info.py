@@ -1,43 +1,48 @@
-"""What policies and models keep of an environment: its spaces and spec, never the simulator."""
+"""What policies and models keep of an environment. Loading it does not need the simulator."""
 
 import copy
-import pkgutil
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 
+from tfrl.descriptions import describe
+from tfrl.envs import recipes, swapping
+from tfrl.envs.blueprint import Blueprint
 from tfrl.envs.frames import ImgWrapperEnv
 from tfrl.envs.grids import Grid
-from tfrl.envs.make import make, make_for_frames
+from tfrl.envs.make import make
+from tfrl.envs.normalized import NormalizedEnv
 from tfrl.envs.safelife import SafeLife
 from tfrl.envs.trials import episodes_in_one
-from tfrl.envs.wrappers import layers
+from tfrl.envs.wrappers import RECORDERS, layers, recorded_arguments
 from tfrl.errors import InputError
 from tfrl.serializable import Serializable
 from tfrl.types import TransitionFn
 
-_DEFAULT_PATH_LENGTH = 1000
-_RECORDERS = (gym.wrappers.RecordVideo, gym.wrappers.HumanRendering, gym.wrappers.RenderCollection)
+LONGEST_EPISODE = 108_000  # Without a time limit. Atari's games end by then, at the latest.
 ADDED_BY_MAKE = (
     gym.wrappers.TimeLimit,
     gym.wrappers.OrderEnforcing,
     gym.wrappers.PassiveEnvChecker,
 )
-_WITHOUT_ARGUMENTS = tuple(
-    base.__init__
-    for base in (gym.Wrapper, gym.ActionWrapper, gym.ObservationWrapper, gym.RewardWrapper)
-)
+_NORMALISERS = (gym.wrappers.NormalizeObservation, gym.wrappers.NormalizeReward)
 
 
 class EnvInfo(Serializable):
-    """An environment's spaces, how to make it again, and its reward and termination if needed.
+    """An environment's spaces, a description and a blueprint, and its reward and termination.
 
     Args:
-        spec: `id`, `entry_point`, `kwargs` and `max_episode_steps`; `None` if it is not registered.
-        wrappers: `(class, kwargs)` from the inside out, or `(name, None)` for one that cannot be
-            made again.
-        attributes: the numbers that it holds, which a user may have edited after making it.
+        spec: `id`, `kwargs` and `max_episode_steps`; `None` if it is not registered.
+        wrappers: `(class, kwargs)` from the inside out. A class that loading should not need is
+            given by its name, and `kwargs` is `None` where the wrapper does not record them.
+        attributes: empty, except in files that hold a recipe.
+
+    Attributes:
+        blueprint: `None` for an environment that cannot be copied, and that came without an id.
+        trained_in: the environment that `train` last used in this one's place.
+        path_limit: the steps after which it cut episodes there.
     """
 
     def __init__(
@@ -52,12 +57,15 @@ class EnvInfo(Serializable):
     ) -> None:
         self.quick_init(locals())
         self.observation_space, self.action_space = observation_space, action_space
-        self.spec, self.wrappers, self.attributes = spec, wrappers, attributes
+        self.spec, self.wrappers, self._attributes = spec, wrappers, attributes
         self.reward, self.termination = reward, termination
+        self.blueprint: Blueprint | None = None
+        self.trained_in: EnvInfo | None = None
+        self.path_limit: int | None = None
 
     @classmethod
     def of(cls, env: "gym.Env | EnvInfo") -> "EnvInfo":
-        """Describe `env`."""
+        """Describe `env`, and copy it if that is possible."""
         if isinstance(env, EnvInfo):
             return env
         if not isinstance(env, gym.Env):
@@ -66,37 +74,43 @@ class EnvInfo(Serializable):
                 f"got {env!r}"
             )
         spaces = copy.deepcopy((env.observation_space, env.action_space))
-        return cls(*spaces, _spec(env), _wrappers(env), numbers_of(env.unwrapped))
+        info = cls(*spaces, _spec(env), _wrappers(env), {})
+        info.blueprint = Blueprint.of(env)
+        return info
 
-    @property
-    def can_make(self) -> bool:
-        """Whether `make` works without an id."""
-        return self.spec is not None and all(kwargs is not None for _, kwargs in self.wrappers)
+    def clone(self, **overrides: Any) -> Self:
+        twin = type(self)(**self._init_args | overrides)
+        twin.set_state(self.get_state())
+        return twin
 
-    def make(self, env_id: str | None = None, **kwargs: Any) -> gym.Env:
-        """A new environment like the one described, or `env_id` inside the same wrappers."""
-        if lost := [name for name, arguments in self.wrappers if arguments is None]:
-            raise InputError(
-                f"the environment cannot be made again, because its wrapper {lost[0]} keeps "
-                "statistics or does not record its arguments (gymnasium.utils."
-                "RecordConstructorArgs): build it yourself, and pass it to tfrl.evaluate"
-            )
-        if env_id is not None and any(
-            w is ImgWrapperEnv and a and a["use_img"] for w, a in self.wrappers
-        ):
-            env = make_for_frames(env_id)
-        elif env_id is not None:
-            env = make(env_id, **kwargs)
-        elif self.spec is None:
-            raise InputError(
-                "the environment cannot be made again, because it is not registered: pass it "
-                "yourself (--env module:Id on the command line)"
-            )
+    def get_state(self) -> dict[str, Any]:
+        state = {name: getattr(self, name) for name in ("blueprint", "trained_in", "path_limit")}
+        return {name: value for name, value in state.items() if value is not None}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.blueprint = state.get("blueprint", self.blueprint)
+        self.trained_in, self.path_limit = state.get("trained_in"), state.get("path_limit")
+
+    def make(self, env_id: str | None = None) -> gym.Env:
+        """A copy of the environment, or `env_id` inside its wrappers."""
+        if self.trained_in is not None:
+            return self.trained_in.make(env_id)
+        if env_id is not None:
+            return swapping.with_task(self.make(), env_id) if self.wrappers else make(env_id)
+        if self.blueprint is not None:
+            env = self.blueprint.make()
+        elif self.spec is not None and recipes.is_recipe(self.spec):
+            env = recipes.made(self.spec, self._attributes, self.wrappers)
         else:
-            env = make(gym.envs.registration.EnvSpec(**self.spec), **kwargs)
-            vars(env.unwrapped).update(self.attributes)
-        for wrapper, arguments in self.wrappers:
-            env = wrapper(env, **arguments or {})
+            raise InputError(
+                "the environment could not be saved, so it cannot be made again: pass it yourself "
+                "(--env module:Id on the command line)"
+            )
+        # A VAE that the environment shares with a policy may have learned since it was copied.
+        vaes = [kwargs["vae"] for cls, kwargs in self.wrappers if cls is ImgWrapperEnv and kwargs]
+        cameras = [layer for layer in layers(env) if type(layer) is ImgWrapperEnv]
+        for camera, vae in zip(reversed(cameras), vaes, strict=True):
+            camera.vae = vae
         return env
 
     def require_suits(self, policy: Any) -> None:
@@ -126,19 +140,9 @@ def env_of(policy: Any) -> EnvInfo | None:
 
 
 def path_limit(env: gym.Env) -> int:
-    """The environment's time limit, or a default that keeps an endless episode from hanging."""
-    own = (
-        env.unwrapped.max_steps
-        if isinstance(env.unwrapped, Grid | SafeLife)
-        else _DEFAULT_PATH_LENGTH
-    )
+    """The environment's time limit, or a bound that keeps an endless episode from hanging."""
+    own = env.unwrapped.max_steps if isinstance(env.unwrapped, Grid | SafeLife) else LONGEST_EPISODE
     return (time_limit(env) or own) * episodes_in_one(env)
-
-
-def numbers_of(env: gym.Env) -> dict[str, float]:
-    """The public attributes of one layer that are plain numbers."""
-    public = {name: value for name, value in vars(env).items() if not name.startswith("_")}
-    return {name: value for name, value in public.items() if isinstance(value, int | float)}
 
 
 def time_limit(env: gym.Env) -> int | None:
@@ -151,29 +155,27 @@ def _spec(env: gym.Env) -> dict[str, Any] | None:
     spec = env.unwrapped.spec
     if spec is None:
         return None
-    entry_point = spec.entry_point
-    if isinstance(entry_point, str) and entry_point.startswith("__main__:"):
-        entry_point = pkgutil.resolve_name(entry_point)  # Another process has another __main__.
     kwargs = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
     if any(isinstance(layer, ImgWrapperEnv) and layer.renders for layer in layers(env)):
         kwargs["render_mode"] = "rgb_array"
-    return {
-        "id": spec.id,
-        "entry_point": entry_point,
-        "kwargs": kwargs,
-        "max_episode_steps": time_limit(env),
-    }
+    return {"id": spec.id, "kwargs": describe(kwargs), "max_episode_steps": time_limit(env)}
 
 
 def _wrappers(env: gym.Env) -> list[tuple[Any, dict[str, Any] | None]]:
     wrappers: list[tuple[Any, dict[str, Any] | None]] = []
+    is_normalised = False  # From there on, `raw` needs the classes.
     for layer in list(layers(env))[-2::-1]:
-        if isinstance(layer, ADDED_BY_MAKE + _RECORDERS):
+        if isinstance(layer, ADDED_BY_MAKE + RECORDERS):
             continue
-        if type(layer).__init__ in _WITHOUT_ARGUMENTS:
-            wrappers.append((type(layer), {}))
-        elif "_saved_kwargs" in vars(layer) and not hasattr(layer, "update_running_mean"):
-            wrappers.append((type(layer), vars(layer)["_saved_kwargs"]))
+        cls, arguments = type(layer), recorded_arguments(layer)
+        is_normalised |= isinstance(layer, NormalizedEnv)
+        if not cls.__module__.startswith("tfrl."):
+            arguments = describe(arguments)
+        is_stock = cls.__module__.startswith(("tfrl.", "gymnasium."))
+        if isinstance(layer, _NORMALISERS) or (
+            arguments is not None and (is_stock or is_normalised)
+        ):
+            wrappers.append((cls, arguments))
         else:
-            wrappers.append((type(layer).__name__, None))
+            wrappers.append((cls.__name__ if arguments is None else cls.__qualname__, arguments))
     return wrappers

@@ -1,9 +1,13 @@
 """Environments from ids."""
 
+import dataclasses
 import importlib
+import pkgutil
+import weakref
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
 
 from tfrl.envs import rendering
 from tfrl.envs.frames import shows_pictures
@@ -15,12 +19,16 @@ NEEDS_VELOCITY = ("HalfCheetah-v5", "Hopper-v5")
 _REGISTERED_BY = {
     ("BabyAI-", "MiniGrid-"): ("minigrid", "babyai"),
     ("PointMaze_", "AntMaze_"): ("gymnasium_robotics", "robotics"),
+    ("dm_control/",): ("shimmy", "dm_control"),
 }
+_EXTRAS = {"mujoco": "mujoco", "box2d": "box2d"}  # By a word in Gymnasium's complaint.
+_arguments: "weakref.WeakKeyDictionary[gym.Env, dict[str, Any]]" = weakref.WeakKeyDictionary()
 
 
 def make(env_id: Any, **kwargs: Any) -> gym.Env:
     """`gym.make`, with short errors. It takes `Id`, `module:Id` or an `EnvSpec`."""
     name = getattr(env_id, "id", env_id)
+    rendering.prefer_osmesa()
     for prefixes, (module, extra) in _REGISTERED_BY.items():
         if env_id == name and str(name).startswith(prefixes) and name not in gym.registry:
             try:
@@ -28,10 +36,11 @@ def make(env_id: Any, **kwargs: Any) -> gym.Env:
             except ImportError:
                 raise missing_extra(name, extra) from None
     try:
-        return gym.make(env_id, **kwargs)
+        env = gym.make(env_id, **kwargs)
     except gym.error.DependencyNotInstalled as error:
-        if "mujoco" in str(error).lower():
-            raise missing_extra(name, "mujoco") from None
+        for word, extra in _EXTRAS.items():
+            if word in str(error).lower():
+                raise missing_extra(name, extra) from None
         raise InputError(f"cannot make {name}: {error}") from None
     except gym.error.Error as error:
         raise InputError(
@@ -44,6 +53,31 @@ def make(env_id: Any, **kwargs: Any) -> gym.Env:
         ) from None
     except ValueError as error:
         raise InputError(f"cannot make {name}: {error}") from error
+    if env_id == name:
+        _arguments[env] = kwargs
+    return env
+
+
+def registered(env: gym.Env) -> EnvSpec | None:
+    """The registry's entry for `env`, in a form that another process can use."""
+    own = env.unwrapped.spec
+    if own is None or (spec := gym.registry.get(own.id)) is None:
+        return None
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        return dataclasses.replace(spec, entry_point=pkgutil.resolve_name(spec.entry_point))
+    return spec
+
+
+def reduce_to_id(obj: object) -> Any:
+    """The reduction of an environment that `make` made to that call, else `None`."""
+    if not isinstance(obj, gym.Wrapper) or obj not in _arguments:
+        return None
+    return made_again, (registered(obj), _arguments[obj])
+
+
+def made_again(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env:
+    """The result of `reduce_to_id`."""
+    return make(spec, **kwargs)
 
 
 def registered_id(env: gym.Env, asked_for: str) -> str:

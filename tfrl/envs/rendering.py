@@ -1,42 +1,55 @@
-"""Frames from environments, on machines without a display too."""
+"""Frames from environments: on machines without a display, and from several copies side by side."""
 
+import contextlib
 import ctypes.util
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from tfrl.envs.wrappers import parts
 from tfrl.errors import InputError, brief, missing_extra
+from tfrl.storage.environments import is_of_pygame
 
 
 def prefer_offscreen() -> None:
     """Defaults for a command that renders, to be set before MuJoCo or pygame is imported."""
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
-    _prefer_osmesa()
+    prefer_osmesa()
+
+
+def prefer_osmesa() -> None:
+    """Choose MuJoCo's software renderer if there is no display. dm_control chooses at import."""
+    headless = sys.platform == "linux" and not os.environ.get("DISPLAY")
+    if headless and "MUJOCO_GL" not in os.environ and _has_osmesa():
+        os.environ["MUJOCO_GL"] = "osmesa"
 
 
 def frame(env: gym.Env) -> np.ndarray:
     """`env.render()` as an array of its own, or an error that names what is missing."""
     inner: Any = env.unwrapped
     is_mujoco = hasattr(getattr(inner, "model", None), "light_castshadow")
-    if is_mujoco and getattr(getattr(inner, "mujoco_renderer", None), "viewer", None) is None:
-        _prefer_osmesa()
+    renderer = vars(inner).get("mujoco_renderer")
+    if is_mujoco and getattr(renderer, "viewer", None) is None:
+        prefer_osmesa()
         # Shadows, reflections and multisampling make a software renderer eight times slower.
         model = inner.model
         model.light_castshadow[:] = model.mat_reflectance[:] = model.vis.quality.offsamples = 0
     try:
+        focus([renderer] if renderer else [])
         picture = env.render()
     except gym.error.DependencyNotInstalled:
         raise missing_extra("rendering this environment", "video") from None
     except Exception as error:
-        if not is_mujoco:
+        if not (is_mujoco or _is_dm_control(inner)):
             raise
         raise InputError(
             f"MuJoCo cannot render ({brief(error)}): without a display, install OSMesa "
-            "(apt-get install libosmesa6) and set MUJOCO_GL=osmesa"
+            "(apt-get install libosmesa6) and set MUJOCO_GL=osmesa before Python starts"
         ) from error
     if np.ndim(picture) not in (2, 3):  # type: ignore[arg-type]
         raise InputError(
@@ -47,7 +60,82 @@ def frame(env: gym.Env) -> np.ndarray:
     return frame[..., :3] if frame.ndim == 3 and frame.shape[2] == 4 else frame
 
 
-def _prefer_osmesa() -> None:
-    headless = sys.platform == "linux" and not os.environ.get("DISPLAY")
-    if headless and "MUJOCO_GL" not in os.environ and ctypes.util.find_library("OSMesa"):
-        os.environ["MUJOCO_GL"] = "osmesa"
+def frame_rate(env: gym.Env) -> float | None:
+    """The steps in a second of the task's own time, if it says."""
+    inner: Any = env.unwrapped
+    # Shimmy gives milliseconds a step as its rate.
+    return 1 / inner.dt if _is_dm_control(inner) else env.metadata.get("render_fps")
+
+
+def renderers(env: gym.Env) -> list[Any]:
+    """Gymnasium's MuJoCo renderers within `env`, for `focus`."""
+    return [
+        vars(task)["mujoco_renderer"] for task in _tasks(env) if "mujoco_renderer" in vars(task)
+    ]
+
+
+def focus(found: list[Any]) -> None:
+    """Make their OpenGL context current. Gymnasium draws in whichever was made last."""
+    for renderer in found:
+        if renderer.viewer is not None:
+            renderer.viewer.make_context_current()
+
+
+def close(env: gym.Env) -> None:
+    """Close `env`, and leave other copies able to render.
+
+    Left to itself it would quit pygame or GLFW, and free its buffers in another copy's context.
+    """
+    if env.render_mode != "human":
+        for renderer in renderers(env):
+            for viewer in renderer._viewers.values():
+                viewer.make_context_current()
+                viewer.con.free()
+                viewer.free()
+            renderer.viewer, renderer._viewers = None, {}
+        for task in _tasks(env):
+            vars(task).update({name: None for name, x in vars(task).items() if is_of_pygame(x)})
+    env.close()
+
+
+@contextlib.contextmanager
+def closing(env: gym.Env) -> Iterator[gym.Env]:
+    """`close` at the end of the block."""
+    try:
+        yield env
+    finally:
+        close(env)
+
+
+def set_mode(env: gym.Env, mode: str | None) -> None:
+    """Change the `render_mode` of the task, and of any that it plays through."""
+    for task in _tasks(env):
+        vars(task)["render_mode"] = mode
+
+
+@contextlib.contextmanager
+def switched_on(env: gym.Env) -> Iterator[None]:
+    """Let `env` itself render pictures within the block."""
+    inner, before = env.unwrapped, env.unwrapped.render_mode
+    if before == "rgb_array":
+        yield
+        return
+    if "rgb_array" not in inner.metadata.get("render_modes", ()):
+        raise InputError(f"{inner} has no rgb_array mode: leave out the video")
+    set_mode(env, "rgb_array")
+    try:
+        yield
+    finally:
+        set_mode(env, before)
+
+
+def _tasks(env: gym.Env) -> list[gym.Env]:
+    return [x for x in parts(env) if isinstance(x, gym.Env) and not isinstance(x, gym.Wrapper)]
+
+
+def _is_dm_control(env: gym.Env) -> bool:
+    return type(env).__name__ == "DmControlCompatibilityV0"
+
+
+def _has_osmesa() -> bool:
+    return ctypes.util.find_library("OSMesa") is not None

@@ -1,81 +1,124 @@
-"""Independent copies of an environment."""
+"""Where a sampler gets its environments: copies, or the one that is open."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 
-from tfrl.envs.info import EnvInfo, numbers_of, path_limit
-from tfrl.envs.make import make
-from tfrl.envs.wrappers import layers
-from tfrl.errors import InputError, brief
+from tfrl.envs import make, recipes, rendering
+from tfrl.envs.blueprint import Blueprint
+from tfrl.envs.info import EnvInfo, path_limit
+from tfrl.errors import InputError
 from tfrl.serializable import Serializable
-from tfrl.storage import codec
 
 EnvLike = gym.Env | str | Callable[[], gym.Env]
 
 
 class EnvSource(Serializable):
-    """Makes copies: by calling `factory`, or else from a pickled original.
+    """Makes environments by calling `factory`, or else from the blueprint in `info`.
+
+    One that cannot be copied may be a device. It is handed out itself, before any other is made.
 
     Attributes:
-        info: the spaces and spec of the copies.
+        info: the spaces and spec of the environments.
         path_limit: the steps after which their episodes end at the latest.
     """
 
-    def __init__(self, info: EnvInfo, path_limit: int, factory: Callable[[], Any] | None) -> None:
+    def __init__(
+        self, info: EnvInfo, path_limit: int, factory: Callable[[], gym.Env] | None
+    ) -> None:
         self.quick_init(locals())
         self.info, self.path_limit, self._factory = info, path_limit, factory
-        self._original: bytes | None = None
+        self._registered: gym.envs.registration.EnvSpec | None = None
+        self._open: list[gym.Env] = []
+        self._owns_them = False
 
     @classmethod
     def of(cls, env: "EnvLike | EnvSource") -> "EnvSource":
-        """A source for an environment, an id, or a function that makes environments."""
+        """A source for an environment, an id, or a function that makes one. Close it after use."""
         if isinstance(env, EnvSource):
             return env
-        if isinstance(env, str):
-            with contextlib.closing(make(env)) as made:
-                return cls.of(made)
-        if callable(env) and not isinstance(env, gym.Env):
-            with contextlib.closing(env()) as made:
-                return cls(EnvInfo.of(made), path_limit(made), env)
-        source = cls(EnvInfo.of(env), path_limit(env), None)
-        try:
-            source._original = codec.dumps(env)
-        except Exception as error:
-            if not source.info.can_make:
-                raise InputError(
-                    f"cannot copy the environment {env} ({brief(error)}): pass a function that "
-                    "makes one in its place"
-                ) from error
+        factory = env if callable(env) and not isinstance(env, gym.Env) else None
+        first: Any = factory() if factory else make.make(env) if isinstance(env, str) else env
+        info = EnvInfo.of(first)
+        if info.blueprint and info.blueprint.is_copy and not _opens(info.blueprint):
+            info.blueprint = None
+        portable = factory and Blueprint.of_function(factory)
+        source = cls(info, path_limit(first), factory if portable else None)
+        source._factory, source._registered = factory, make.registered(first) if portable else None
+        source._open, source._owns_them = [first], first is not env
+        if info.blueprint and info.blueprint.is_copy:
+            source.close()
+            source._open = []
+        elif factory:
+            info.blueprint = portable
         return source
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it holds an environment that cannot be copied."""
+        return bool(self._open)
+
+    def lending(self, envs: Sequence[gym.Env]) -> "EnvSource":
+        """A source that hands out `envs`, which are like its own, and never closes them."""
+        source = EnvSource(self.info, self.path_limit, None)
+        source._open = list(envs)
+        return source
+
+    def require(self, count: int, elsewhere: bool) -> None:
+        """Refuse what would take copies that cannot be made, or that cannot reach a worker."""
+        travels = self._init_args["factory"] is not None or self.info.blueprint is not None
+        if not travels and (elsewhere or (count > len(self._open) and not self._factory)):
+            raise InputError(
+                "the environment cannot be pickled, so it is used as it is: run one copy of it, in "
+                "this process. For more, pass its id or a function that makes a new one"
+            )
+
     def make(self) -> gym.Env:
-        """A new copy."""
+        """A new environment."""
         if self._factory is None:
-            return self.info.make() if self._original is None else codec.loads(self._original)
+            return self.info.make()
         try:
             return self._factory()
         except gym.error.UnregisteredEnv:
-            if self.info.spec is None:
+            if (spec := self._registered) is None:
                 raise
-        gym.register(**self.info.spec)  # The user's script did so, but only in its own process.
+        gym.registry[spec.id] = spec  # The user's script registered it only in its own process.
         return self._factory()
 
-    def fingerprint(self) -> dict[str, Any]:
-        """The classes of a copy's layers, and the numbers that they hold after a seeded reset."""
-        with contextlib.closing(self.make()) as env:
-            env.reset(seed=0)
-            recorder = gym.wrappers.RecordEpisodeStatistics  # It holds a clock time.
-            kept = [layer for layer in layers(env) if not isinstance(layer, recorder)]
-            numbers = {type(layer).__name__: numbers_of(layer) for layer in kept}
-            return {"class": type(env.unwrapped).__name__} | numbers
+    def held(self, index: int) -> gym.Env | None:
+        """The open environment that serves as copy `index`, if any. Leave it open."""
+        return self._open[index] if index < len(self._open) else None
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[gym.Env]:
+        """The open environment, or else a copy for the length of the block."""
+        if self._open:
+            yield self._open[0]
+        else:
+            with rendering.closing(self.make()) as env:
+                yield env
+
+    def close(self) -> None:
+        """Close an environment that it opened itself."""
+        while self._owns_them and self._open:
+            rendering.close(self._open.pop())
 
     def get_state(self) -> dict[str, Any]:
-        return {"original": self._original}
+        return {"registered": self._registered}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        # Opened now, while any code that the user supplied to `load` is at hand.
-        original = state["original"]
-        self._original = None if original is None else codec.dumps(codec.loads(original))
+        self._registered = state.get("registered", self._registered)
+        if state.get("original") is not None:  # Some files hold the pickle here.
+            self.info.blueprint = Blueprint.of_pickle(state["original"])
+        if self.info.spec and recipes.is_recipe(self.info.spec):
+            self._registered = gym.envs.registration.EnvSpec(**self.info.spec)
+
+
+def _opens(blueprint: Blueprint) -> bool:
+    try:
+        blueprint.make()
+    except Exception:  # Some objects pickle, and then fail to load.
+        return False
+    return True

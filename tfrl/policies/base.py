@@ -19,8 +19,9 @@ class Policy(Serializable, abc.ABC):
     from `self.rng`, which snapshots keep and `evaluate` seeds.
 
     Attributes:
-        env_statistics: those of each `NormalizedEnv`, from the outside in, when a sampler last used
-            this policy. The next sampler starts from them, and `evaluate` holds them still.
+        env_statistics: those of each wrapper that normalises observations, from the outside in,
+            when a sampler last used this policy. The next sampler starts from them, and `evaluate`
+            holds them still.
     """
 
     _held: PolicyState | None = None  # The state that `get_actions` holds for its caller.

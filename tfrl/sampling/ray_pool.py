@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from tfrl import cluster
 from tfrl.sampling.pool import Order, Pool, start_order
-from tfrl.sampling.slots import SlotArguments
+from tfrl.sampling.slots import SlotArguments, keeps_episode
 from tfrl.sampling.worker import Server
 from tfrl.storage import codec
 
@@ -30,6 +30,7 @@ class RayPool(Pool):
         self._stop = weakref.finalize(self, _stop, ray, self._workers)
         self._workers += [_Worker(ray, share) for share in self._split(slots)]
         self._start(slots)
+        self.each("save")  # It shows whether a worker can be replaced.
 
     def _exchange(self, orders: Sequence[Order]) -> list[bytes]:
         if not self._ray.is_initialized():  # Any call would start a cluster, with Ray's defaults.
@@ -102,8 +103,9 @@ class _Worker:
 
     def _begin_history_at(self, reply: bytes) -> None:
         failure, saved = codec.loads(reply)
-        self._history, self._loss = [], "" if failure is None else str(failure)
-        if failure is None:
+        is_whole = failure is None and all(map(keeps_episode, saved))
+        self._history, self._loss = [], "" if is_whole else "its environment cannot be saved"
+        if is_whole:
             pairs = zip(self._slots, saved, strict=True)
             self._history = [start_order([slot._replace(saved=data) for slot, data in pairs])]
 

@@ -1,29 +1,34 @@
 """Running a policy in several copies of an environment."""
 
+import contextlib
 import copy
 import itertools
 import operator
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from tfrl import checks, cluster, memory, trees
 from tfrl.envs import raw
+from tfrl.envs.info import LONGEST_EPISODE
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.envs.spaces import random_actions
 from tfrl.errors import InputError
 from tfrl.sampling.array import ArrayGroup
 from tfrl.sampling.pool import Pool, WorkerPool
 from tfrl.sampling.ray_pool import RayPool
-from tfrl.sampling.slots import Outcome, Sight, SlotArguments, SlotGroup
+from tfrl.sampling.slots import Outcome, Sight, SlotArguments, SlotGroup, without_episode
 from tfrl.sampling.together import Together, path_of, rows_of
-from tfrl.sampling.view import View, keeper_of_statistics
+from tfrl.sampling.view import View, keep_statistics, kept_statistics
 from tfrl.serializable import Serializable
 from tfrl.storage import codec
 from tfrl.types import Actor, Episode, PolicyState, Step
 
 _STEP_COLUMNS = operator.itemgetter(*Step._fields[:-1])
+_STEPS_KEPT = 100  # Of an episode that is only scored.
+_LONG_EPISODE = 10_000
 _BYTES_PER_COPY, _BYTES_PER_STEP = 1000, 20  # At the least.
 
 
@@ -35,6 +40,7 @@ class Sampler(Serializable):
 
     Args:
         env: an environment, which is copied and left alone; an id; or a function that makes one.
+            One that cannot be copied is used as it is, if `num_rollouts` is 1.
         policy: a `tfrl.Policy`, or `None` if all actions are to be random.
         max_path_length: episodes are truncated after this many steps.
         n_parallel: worker processes that share the copies; 1 steps them in this process.
@@ -63,9 +69,10 @@ class Sampler(Serializable):
         )
         size = _BYTES_PER_COPY * int(num_rollouts)
         memory.require(f"{num_rollouts:,} environments", size, "num_rollouts or n_envs")
-        env = EnvSource.of(env)
         if ray_address is not None:
             cluster.require_address(ray_address)
+        self._owns_source = not isinstance(env, EnvSource)
+        env = EnvSource.of(env)
         self._ray_address, ray_address = ray_address, None
         self.quick_init(locals())
         self.total_timesteps_sampled = 0
@@ -83,6 +90,9 @@ class Sampler(Serializable):
         self._saved: list[bytes | None] = [None] * num_rollouts
         self._unusable, self._plays = "", 1
         self.policy = policy
+
+    source = property(lambda self: self._source, doc="Where its environments come from.")
+    max_path_length = property(lambda self: self._limit, doc="The steps that cut an episode.")
 
     @property
     def policy(self) -> Any:
@@ -119,7 +129,7 @@ class Sampler(Serializable):
         Returns:
             Dicts of `observations`, `actions`, `rewards`, `next_observations`, `terminated`,
             `truncated` and `dones`, each `[T, ...]`, and the dicts `env_infos` and `agent_infos`.
-            Where a `NormalizedEnv` changes them, they also have `raw_rewards`, `raw_observations`
+            Where a normaliser changes them, they also have `raw_rewards`, `raw_observations`
             and `raw_next_observations`.
         """
         steps = int(self._count) * int(self._limit)
@@ -145,6 +155,59 @@ class Sampler(Serializable):
         if name in ("reset", "step", "close"):
             raise InputError(f"the sampler calls {name} itself: use its own step or close")
         return self._change_copies("call", name, args, kwargs)
+
+    def score(self, deterministic: bool) -> list[tuple[np.ndarray, dict[str, Any]]]:
+        """Play one episode in each copy, and end the sampler's life. Observations are not kept.
+
+        Returns:
+            For each copy, the environment's own rewards, and the last rows of its `env_infos`.
+        """
+        rewards: list[list[np.ndarray]] = [[] for _ in range(self._count)]
+        last: dict[int, dict[str, Any]] = {}
+        try:
+            for step in itertools.count(1):
+                active = [index not in last for index in range(self._count)]
+                if not any(active):
+                    break
+                paths = self._advance(active, False, deterministic)[1]
+                last |= {index: path["env_infos"] for index, path in paths.items()}
+                for index, steps in enumerate(self._steps if step % _STEPS_KEPT == 0 else ()):
+                    if steps:
+                        paths[index], self._steps[index] = path_of(steps[:-1], index), steps[-1:]
+                for index, path in paths.items():
+                    rewards[index].append(raw.steady(path)["rewards"])
+                if step == _LONG_EPISODE and self._limit == LONGEST_EPISODE:
+                    warnings.warn(
+                        f"an episode has passed {step:,} steps, and may run to {self._limit:,}: if "
+                        "the task has no end of its own, give max_path_length",
+                        stacklevel=2,
+                    )
+        finally:
+            self._unusable = "it has scored its episodes"
+            self._release()
+        return [(np.concatenate(each), last[index]) for index, each in enumerate(rewards)]
+
+    @contextlib.contextmanager
+    def for_scoring(self, at_any_cost: bool = False) -> Iterator[EnvSource | None]:
+        """Environments to play in beside the sampler's own.
+
+        A lone one that cannot be copied may be a device, so it is lent out itself. That has to wait
+        for its episode to end, and gives `None` until then, unless it is asked for `at_any_cost`.
+        """
+        executor = self._started()
+        is_lone = self._count == 1 and isinstance(executor, SlotGroup)
+        if not is_lone or (env := executor.each("sole")[0]) is None:
+            yield self._source
+        elif self._steps[0] and not at_any_cost:
+            yield None
+        else:
+            yield self._source.lending([env])
+            self._change_copies("begin_again")
+
+    def leave_episodes(self) -> None:
+        """Go on with new episodes in new copies of the environment."""
+        self.close()
+        self._saved = [saved and without_episode(saved) for saved in self._saved]
 
     def close(self) -> None:
         """Stop the workers and close the copies. It can still be saved, or used again."""
@@ -176,12 +239,15 @@ class Sampler(Serializable):
     def set_state(self, state: Mapping[str, Any]) -> None:
         # Opened now, while any code that the user supplied to `load` is at hand.
         saved = [data and codec.dumps(codec.loads(data)) for data in state["envs"]]
-        self._release()
+        if self._executor is not None:
+            self._release()
         self._saved, self._unusable = saved, ""
         self._seed, self._rng.bit_generator.state = state["seed"], state["rng"]
         self.total_timesteps_sampled = state["total_timesteps_sampled"]
         self._steps = [list(steps) for steps in state["steps"]]
         self._policy_state = state["policy_state"]
+        for row in itertools.chain(*self._steps) if raw.hides_rewards(self._source.info) else ():
+            row.setdefault("raw_rewards", row["rewards"])  # Some files lack them.
 
     def _episodes(self, quota: int, random: bool, deterministic: bool) -> list[Episode]:
         """Run until no episode is under way and `quota` steps are taken; order paths by copy."""
@@ -198,10 +264,9 @@ class Sampler(Serializable):
     ) -> tuple[Any, dict[int, Episode]]:
         """Step the active copies, and return their transitions and finished paths."""
         executor = self._started()
-        if self._policy_state is None and not random:  # It has yet to act here.
-            keeper = keeper_of_statistics(self.policy)
-            if keeper is not None and keeper.env_statistics:
-                self._change_copies("adopt", keeper.env_statistics, True)
+        is_new = self._policy_state is None and not random  # It has yet to act here.
+        if is_new and (statistics := kept_statistics(self.policy)):
+            self._change_copies("adopt", statistics, True)
         joined = executor if isinstance(executor, ArrayGroup) and executor.is_joined else None
         actions, infos, state = self._choose(random, deterministic, joined)
         self._unusable = "an environment failed or was interrupted in the middle of a step"
@@ -210,11 +275,15 @@ class Sampler(Serializable):
         self.total_timesteps_sampled += sum(active)
         if self._view.has_statistics:
             self._share_statistics(executor, acted=not random)
-        if state and not all(self._steps):
-            fresh = np.array([not steps for steps in self._steps])
-            state = trees.replace_rows(state, self.policy.initial_state(self._count), fresh)
-        self._policy_state, self._unusable = state, ""
+        self._policy_state, self._unusable = self._restarted(state), ""
         return rows, paths
+
+    def _restarted(self, state: PolicyState | None) -> PolicyState | None:
+        """`state`, begun anew for the copies whose episode has no step yet."""
+        if not state or all(self._steps):
+            return state
+        fresh = np.array([not steps for steps in self._steps])
+        return trees.replace_rows(state, self.policy.initial_state(self._count), fresh)
 
     def _one_by_one(self, executor: Any, actions: Any, active: list[bool], infos: Any) -> Any:
         actions = [trees.row(actions, i) for i in range(self._count)]
@@ -257,8 +326,8 @@ class Sampler(Serializable):
         mean = raw.average(executor.each("statistics"))
         if self._count > 1:
             executor.each("adopt", mean, False)
-        if acted and (keeper := keeper_of_statistics(self.policy)) is not None:
-            keeper.env_statistics = mean
+        if acted:
+            keep_statistics(self.policy, mean)
 
     def _choose(
         self, random: bool, deterministic: bool, joined: ArrayGroup | None
@@ -295,6 +364,10 @@ class Sampler(Serializable):
                 for index, saved in enumerate(self._saved)
             ]
             self._steps = self._rows()
+            elsewhere = self._ray_address is not None or self._n_parallel > 1
+            self._source.require(self._count, elsewhere)
+            if elsewhere:
+                self._source.close()
             if self._ray_address is not None:
                 self._executor = RayPool(slots, self._n_parallel, self._ray_address)
             elif self._n_parallel > 1:
@@ -303,12 +376,25 @@ class Sampler(Serializable):
                 self._executor = ArrayGroup(slots)
             self._view.forget()
             self._sights = self._executor.each("observe")
+            if not all(resumed := self._executor.each("is_resumed")):
+                self._drop_episodes(resumed)
         return self._executor
+
+    def _drop_episodes(self, kept: list[bool]) -> None:
+        self._steps = [steps * is_kept for steps, is_kept in zip(self._steps, kept, strict=True)]
+        self._policy_state = self._restarted(self._policy_state)
+        warnings.warn(
+            "the environment's state could not be carried over, so it goes on with a new episode, "
+            "and will not match an unbroken run",
+            stacklevel=2,
+        )
 
     def _release(self) -> None:
         executor, self._executor = self._executor, None
         if executor is not None:
             executor.close()
+        if self._owns_source:
+            self._source.close()
 
     def _require_usable(self) -> None:
         if self._unusable:

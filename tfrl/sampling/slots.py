@@ -1,6 +1,5 @@
 """Copies of an environment that restart themselves, and that can be saved in mid-episode."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,10 +8,12 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from tfrl import trees
-from tfrl.envs import raw
+from tfrl.envs import raw, rendering
+from tfrl.envs.blueprint import Blueprint
 from tfrl.envs.source import EnvSource
-from tfrl.errors import InputError, brief
-from tfrl.storage import codec
+from tfrl.errors import InputError
+from tfrl.sampling import chance
+from tfrl.storage import codec, simulators
 
 
 class Sight(NamedTuple):
@@ -49,12 +50,27 @@ def episode_seed(seed: int, index: int, episode: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=(index, episode)).generate_state(1)[0])
 
 
+def keeps_episode(saved: bytes) -> bool:
+    """Whether the result of `Slot.save` leads back into its episode."""
+    return not codec.loads(saved).get("is_lost")
+
+
+def without_episode(saved: bytes) -> bytes:
+    """The result of `Slot.save`, to go on from in a new environment."""
+    state = codec.loads(saved)
+    if isinstance(env := state["env"], gym.Env):
+        state["statistics"] = raw.statistics(env)
+    return codec.dumps(state | {"env": None, "blank": None, "is_lost": True})
+
+
 class Slot:
-    """Copy number `index`. It begins in a new episode, or where `saved` left off.
+    """Copy number `index`. It begins in a new episode, or where `saved` left off if it can.
 
     Args:
         plays: the episodes in a row that get the same seed.
     """
+
+    env: gym.Env
 
     def __init__(
         self,
@@ -67,22 +83,30 @@ class Slot:
     ) -> None:
         self._plays = plays
         self._source, self._seed, self._index, self.limit = source, seed, index, max_path_length
-        self._actions: list[Any]
         self._normalised = raw.hides_observations(source.info)
-        self._beyond_replay = "its wrappers' state" if raw.has_memory(source.info) else ""
-        if saved is None:
-            self.env, self._episode = source.make(), -1
-            self.restart()
-        else:
-            state = codec.loads(saved)
-            self._episode, self._actions = state["episode"], state["actions"]
-            self._sight = Sight(state["obs"], state.get("raw"))
-            self.env = self._replayed() if state["env"] is None else state["env"]
+        state = {"episode": 0, "actions": []} if saved is None else codec.loads(saved)
+        self._episode: int = state["episode"]
+        self._actions: list[Any] = state["actions"]
+        # Of a simulator that repeats: it and its generators from before this episode's reset.
+        self._start: tuple[Blueprint | None, Any] | None = None
+        self._globals = chance.Globals(np.random.SeedSequence(seed, spawn_key=(index,)))
+        self._is_resumed = saved is None or self._take_up(state)
+        self._globals.set_state(state.get("globals"))
+        if saved is None or not self._is_resumed:
+            self._episode += bool(self._actions)
+            self._open(state.get("blank"))
+            if statistics := state.get("statistics"):
+                raw.adopt(self.env, statistics)
+            self._begin()
 
     @property
     def length(self) -> int:
         """The steps of its episode so far."""
         return len(self._actions)
+
+    def is_resumed(self) -> bool:
+        """False if it was saved without its episode, and so began another."""
+        return self._is_resumed
 
     def observe(self) -> Sight:
         """The observation to act on."""
@@ -90,15 +114,13 @@ class Slot:
 
     def step(self, action: Any) -> Outcome:
         """Act, and restart if that ends the episode."""
-        # Copies, because some environments edit the action or reuse their buffers.
-        obs, reward, terminated, truncated, info = self.env.step(trees.copied(action))
+        obs, reward, terminated, truncated, info = self._play(action)
         self._actions.append(action)
         next_obs = self._see(obs, info)
         info = {key: _detached(value) for key, value in info.items()}
         truncated = truncated or (len(self._actions) >= self.limit and not terminated)
         if terminated or truncated:
             self.restart()
-        reward = float(reward if isinstance(reward, float) else np.asarray(reward).item())
         return Outcome(next_obs, reward, bool(terminated), bool(truncated), info, self._sight)
 
     def call(self, name: str, args: Any, kwargs: Any) -> Any:
@@ -106,10 +128,13 @@ class Slot:
         if not self.env.has_wrapper_attr(name):
             raise InputError(f"neither {self.env.unwrapped} nor its wrappers have {name!r}")
         if not callable(found := self.env.get_wrapper_attr(name)):
-            return _detached(found)
-        self._beyond_replay = "what Sampler.call did to it"
-        result = found(*map(_detached, args), **{k: _detached(v) for k, v in kwargs.items()})
-        self._begin_again()
+            return _copy_or_itself(found)
+        self._start = None  # A replay would lose what the method does.
+        kwargs = {key: _copy_or_itself(value) for key, value in kwargs.items()}
+        with self._globals:
+            rendering.focus(self._renderers)
+            result = found(*map(_copy_or_itself, args), **kwargs)
+        self.begin_again()
         return result
 
     def statistics(self) -> raw.Statistics:
@@ -119,61 +144,112 @@ class Slot:
         """Take on running statistics."""
         raw.adopt(self.env, statistics)
         if begin_again:
-            self._begin_again()
+            self.begin_again()
+
+    def sole(self) -> gym.Env | None:
+        """Its environment, if that cannot be copied and so may be a device."""
+        blueprint = Blueprint.of(self.env)
+        is_copy = blueprint is not None and blueprint.is_copy
+        return None if is_copy and self._source.held(self._index) is None else self.env
 
     def save(self) -> bytes:
-        """The environment itself if it pickles, or else the actions that lead back to its state."""
+        """The environment if it pickles, or the way back to its state if it is known to repeat.
+
+        Of any other, what a new episode can use. This never fails, and never steps or opens one.
+        """
         state = {"episode": self._episode, "actions": self._actions, **self._sight._asdict()}
-        try:
-            return codec.dumps(state | {"env": self.env})
-        except Exception as error:
-            try:
-                self._replayed().close()
-            except InputError as mismatch:
-                raise InputError(
-                    f"cannot save {self.env.unwrapped}: it does not pickle ({brief(error)}), and "
-                    f"{mismatch}"
-                ) from error
-        return codec.dumps(state | {"env": None})
+        state |= {"globals": self._globals.get_state(), "statistics": self.statistics()}
+        is_held = self._source.held(self._index) is not None
+        state["env"] = None if is_held else Blueprint.exact(self.env)
+        if state["env"] is None:
+            if self._start is not None:
+                state |= {"start": self._start, "mark": simulators.mark(self.env.unwrapped)}
+            state["blank"], state["is_lost"] = self._blank(), self._start is None
+        return codec.dumps(state)
 
     def close(self) -> None:
-        """Release the environment."""
-        self.env.close()
+        """Release the environment, unless it is the source's."""
+        if self.env is not self._source.held(self._index):
+            rendering.close(self.env)
 
     def restart(self) -> None:
         """Begin the next episode."""
-        self._episode, self._actions = self._episode + 1, []
-        self._see(*self._reset(self.env))
+        self._episode += 1
+        self._begin()
 
-    def _begin_again(self) -> None:
+    def begin_again(self) -> None:
         """Repeat the reset of an episode that has no step yet, so that a change applies to it."""
         if not self._actions:
             before = self.statistics()
-            self._see(*self._reset(self.env))
+            self._begin()
             raw.adopt(self.env, before)
+
+    def _open(self, blank: Blueprint | None) -> None:
+        with self._globals:
+            env = self._source.held(self._index) or (blank or self._source).make()
+        key = (self._index, self._episode, 0)
+        chance.reseed(env, np.random.SeedSequence(self._seed, spawn_key=key))
+        self._use(env)
+
+    def _use(self, env: gym.Env) -> None:
+        self.env, self._step = env, raw.stepper(env)
+        self._renderers = rendering.renderers(env)
+        self._repeats = simulators.repeats(env.unwrapped)
+        self._globals.is_needed = chance.may_use_globals(env)
+
+    def _begin(self) -> None:
+        self._actions = []
+        blank = self._blank() if self._repeats else None
+        self._start = blank and (blank, self._globals.get_state())
+        self._see(*self._reset())
+
+    def _blank(self) -> Blueprint | None:
+        blank = Blueprint.of(self.env) if simulators.is_known(self.env.unwrapped) else None
+        return blank if blank and blank.is_copy else None
+
+    def _reset(self) -> tuple[Any, dict[str, Any]]:
+        seed = episode_seed(self._seed, self._index, self._episode // self._plays)
+        with self._globals:
+            rendering.focus(self._renderers)
+            return self.env.reset(seed=seed)
+
+    def _play(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        with self._globals:
+            rendering.focus(self._renderers)
+            # A copy, because some environments edit the action.
+            obs, reward, terminated, truncated, info = self._step(trees.copied(action))
+        return obs, raw.as_number(reward), terminated, truncated, info
 
     def _see(self, obs: Any, info: dict[str, Any]) -> Any:
         before = info["raw_observation"] if self._normalised else None
         self._sight = Sight(trees.copied(obs), trees.copied(before))
         return self._sight.obs
 
-    def _reset(self, env: gym.Env) -> tuple[Any, dict[str, Any]]:
-        return env.reset(seed=episode_seed(self._seed, self._index, self._episode // self._plays))
-
-    def _replayed(self) -> gym.Env:
-        if self._beyond_replay:
-            raise InputError(f"a replay would lose {self._beyond_replay}: make it picklable")
-        env = self._source.make()
-        obs = self._reset(env)[0]
-        for action in self._actions:
-            obs = env.step(trees.copied(action))[0]
-        if not data_equivalence(obs, self._sight.obs, exact=True):
-            env.close()
-            raise InputError(
-                "replaying the episode's seed and actions leads to another state: draw all its "
-                "randomness from self.np_random, or make it picklable"
-            )
-        return env
+    def _take_up(self, state: dict[str, Any]) -> bool:
+        """Return to the saved episode, if that is possible."""
+        self._sight = Sight(state["obs"], state.get("raw"))
+        if state.get("is_lost"):
+            return False
+        if (env := state["env"]) is not None:
+            self._use(env if isinstance(env, gym.Env) else env.make())
+            return True
+        # Some files hold only the actions, which lead on from a new environment.
+        self._start = blank, generators = state.get("start", (None, None))
+        self._globals.set_state(generators)
+        if blank is None:
+            self._open(None)
+        else:
+            self._use(blank.make())
+        if self._repeats:
+            obs = self._reset()[0]
+            for action in self._actions:
+                obs = self._play(action)[0]
+            mark = simulators.mark(self.env.unwrapped)
+            if state["mark"] == mark if blank else data_equivalence(obs, state["obs"], exact=True):
+                raw.adopt(self.env, state.get("statistics", []))
+                return True
+        self.close()
+        return False
 
 
 class SlotGroup:
@@ -181,6 +257,11 @@ class SlotGroup:
 
     def __init__(self, slots: Sequence[tuple[Any, ...]]) -> None:
         self._slots = [Slot(*arguments) for arguments in slots]
+        if len({id(slot.env.unwrapped) for slot in self._slots}) < len(self._slots):
+            raise InputError(
+                "the function returns the same environment each time: make a new one in it, or "
+                "pass the environment itself"
+            )
 
     def each(self, method: str, *arguments: Any) -> list[Any]:
         """Call the same method of every slot."""
@@ -196,7 +277,17 @@ class SlotGroup:
             slot.close()
 
 
-def _detached(value: Any) -> Any:
-    with contextlib.suppress(TypeError):  # A handle in an info cannot be copied, nor need be.
+def _copy_or_itself(value: Any) -> Any:
+    try:
         return trees.copied(value)
-    return value
+    except Exception:  # A handle cannot be copied, nor need be.
+        return value
+
+
+def _detached(value: Any) -> Any:
+    """A handle in an info becomes its description, so that the path can be saved."""
+    try:
+        return trees.copied(value)
+    except Exception:
+        is_dict = isinstance(value, dict)
+        return {key: _detached(item) for key, item in value.items()} if is_dict else repr(value)

@@ -22,7 +22,7 @@ class View:
     def __init__(self, info: EnvInfo, vae: Any) -> None:
         self._info, self._vae = info, vae
         self._raw_rewards, self._raw_obs = raw.hides_rewards(info), raw.hides_observations(info)
-        self.has_statistics = raw.has_statistics(info)
+        self.has_statistics = raw.shares_statistics(info)
         if vae is not None and self._raw_obs:
             raise InputError("a VAE takes frames as they are: leave normalize_obs off")
         if vae is not None:
@@ -79,7 +79,7 @@ class View:
             row = rows[index] = {"observations": before[index], "next_observations": after}
             row["rewards"] = outcome.reward
             if self._raw_rewards:
-                row["raw_rewards"] = raw.own_reward(outcome.reward, outcome.info)
+                row["raw_rewards"] = outcome.info["raw_reward"]
             if self._raw_obs:
                 row["raw_observations"] = sights[index].raw
                 row["raw_next_observations"] = outcome.info["raw_observation"]
@@ -93,10 +93,16 @@ class View:
         return self._codes
 
 
-def keeper_of_statistics(policy: Any) -> Any:
-    """The `Policy`, also that of an agent, if it acts on normalised values; else `None`."""
+def kept_statistics(policy: Any) -> raw.Statistics:
+    """Those that a `Policy`, or the policy of an agent, was last used with."""
+    return list(getattr(getattr(policy, "policy", policy), "env_statistics", ()))
+
+
+def keep_statistics(policy: Any, values: raw.Statistics) -> None:
+    """Give it those of `values` that its observations depend on."""
     actor = getattr(policy, "policy", policy)
-    return None if getattr(actor, "_takes_raw", True) else actor
+    if hasattr(actor, "env_statistics"):
+        actor.env_statistics = raw.of_gymnasium(values) if _takes_raw(actor) else values
 
 
 def _takes_raw(policy: Any) -> bool:

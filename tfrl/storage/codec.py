@@ -8,13 +8,16 @@ import sys
 import types
 import uuid
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cloudpickle
 
 from tfrl.errors import InputError, brief
 from tfrl.storage import environments, keras_models, registry
+
+Reducer = Callable[[Any], Any]
+"""Gives the reduction of an object, or `None` to leave it to the pickler."""
 
 _PROTOCOL = 5
 _PYTHON = "{}.{}".format(*sys.version_info)
@@ -33,8 +36,9 @@ class Shared:
 class Pickler(cloudpickle.Pickler):
     """Writes one graph, and notes what it holds in `classes` and `user_code`."""
 
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, special: Reducer | None = None) -> None:
         super().__init__(file, protocol=_PROTOCOL)
+        self._special = special
         self.classes: set[str] = set()
         self.user_code: dict[str, Any] = {}
         self._owners: dict[int, Any] = {}
@@ -48,7 +52,8 @@ class Pickler(cloudpickle.Pickler):
             self._require_sole_owner(obj, obj._lent_variables)
         if _travels_by_value(obj):
             return self._reduce_user_code(obj)
-        reduction = environments.reduce(obj) or keras_models.reduce(obj)
+        reduction = self._special and self._special(obj)
+        reduction = reduction or environments.reduce(obj) or keras_models.reduce(obj)
         if reduction and reduction[0] is keras_models.rebuild_model:
             self._require_sole_owner(obj, obj.variables)
         return reduction or super().reducer_override(obj)
@@ -124,10 +129,10 @@ class _Unpickler(pickle.Unpickler):
             ) from error
 
 
-def dumps(obj: Any) -> bytes:
-    """Pickle `obj`."""
+def dumps(obj: Any, special: Reducer | None = None) -> bytes:
+    """Pickle `obj`. `special` is asked first about each of its parts."""
     file = io.BytesIO()
-    Pickler(file).dump(obj)
+    Pickler(file, special).dump(obj)
     return file.getvalue()
 
 
@@ -138,6 +143,11 @@ def loads(data: bytes, code: Mapping[str, Any] | None = None) -> Any:
         return _Unpickler(data).load()
     finally:
         _supplied.reset(token)
+
+
+def has_supplied_code() -> bool:
+    """Whether a `loads` is under way that was given `code`."""
+    return bool(_supplied.get({}))
 
 
 def rebuild_user_code(name: str, python: str, token: str, data: bytes, outside: list[Any]) -> Any:

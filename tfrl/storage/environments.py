@@ -12,32 +12,51 @@ from typing import Any
 import numpy as np
 
 _SIMULATOR = ("model", "data", "mujoco_renderer", "fullpath")
+_VIEW = ("default_cam_config", "width", "height", "camera_id", "max_geom")  # Of the renderer.
 _ASSETS = ("tex_", "mesh_", "skin_", "_")  # Megabytes that the constructor loads again.
 
 
 def reduce(obj: Any) -> Any:
     """The reduction of an environment or a part of one, else `None`."""
-    if type(obj).__module__.partition(".")[0] == "pygame":
-        if type(obj).__name__ in ("Surface", "Clock", "Font"):
-            return type(None), ()  # The next render() opens them again.
-        return None
+    if is_of_pygame(obj):
+        return type(None), ()  # The next render() opens it again.
     if "gymnasium" not in sys.modules:
         return None
     import gymnasium as gym
 
     if type(obj).__name__ == "MujocoRenderer":
         return _by_attributes(obj, {**vars(obj), "viewer": None, "_viewers": {}})
-    if (
-        not isinstance(obj, gym.Env)
-        or type(obj).__getstate__ is not gym.utils.EzPickle.__getstate__
-    ):
+    if not isinstance(obj, gym.Env):
         return None
     # EzPickle would save only the constructor's arguments.
+    if type(obj).__getstate__ is not gym.utils.EzPickle.__getstate__:
+        is_plain = type(obj).__getstate__ is object.__getstate__
+        has_sprites = is_plain and any(map(_holds_sprites, vars(obj).values()))
+        return _by_attributes(obj, without_sprites(obj)) if has_sprites else None
     if _is_stock_mujoco(obj):
         rest = {name: value for name, value in vars(obj).items() if name not in _SIMULATOR}
         arguments = (type(obj), rest["_ezpickle_args"], rest["_ezpickle_kwargs"], _physics(obj))
         return rebuild_mujoco, arguments, rest, None, None, set_attributes
-    return _by_attributes(obj, vars(obj))
+    return _by_attributes(obj, without_sprites(obj))
+
+
+def is_of_pygame(obj: object) -> bool:
+    """Whether `obj` is a surface, a clock or a font."""
+    kind = type(obj)
+    return kind.__name__ in ("Surface", "Clock", "Font") and kind.__module__.startswith("pygame")
+
+
+def without_sprites(env: object) -> dict[str, Any]:
+    """Its attributes. Tasks load a collection of sprites again only if it is `None` as a whole."""
+    return {name: None if _holds_sprites(value) else value for name, value in vars(env).items()}
+
+
+def _holds_sprites(value: object) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    if not isinstance(value, dict | list | tuple) or not value:
+        return False
+    first = next(iter(items))  # type: ignore[call-overload]
+    return is_of_pygame(first) or _holds_sprites(first)
 
 
 def _is_stock_mujoco(env: Any) -> bool:
@@ -79,6 +98,7 @@ def _physics(env: Any) -> dict[str, Any]:
         # Ant's step reads positions left by the previous step, which the state vector omits.
         "data": zlib.compress(pickle.dumps(env.data), 1),
         "vector": vector,
+        "view": {name: getattr(env.mujoco_renderer, name) for name in _VIEW},
     }
 
 
@@ -87,6 +107,11 @@ def rebuild_mujoco(cls: type, args: Any, kwargs: Any, physics: dict[str, Any]) -
     import mujoco
 
     env = cls(*args, **kwargs)
+    renderer = env.mujoco_renderer
+    vars(renderer).update(physics.get("view", {}))
+    # The inverted pendulums record their arguments in another order than they take them.
+    if not isinstance(renderer.default_cam_config, dict | None):
+        renderer.default_cam_config = sys.modules[cls.__module__].DEFAULT_CAMERA_CONFIG
     exact = physics["version"] == mujoco.__version__
     for name, value in physics["model"].items():
         field = getattr(env.model, name, None)

@@ -147,7 +147,7 @@ class ByStage(ByPerformance):
 def by_performance(rule: str, source: EnvSource, seed: int) -> ByPerformance:
     """The hook for the `curriculum` of `tfrl.train`."""
     checks.choice("curriculum", rule, ("progress", "staged"))
-    with source.make() as env:
+    with source.opened() as env:
         ladder = env.unwrapped
     if not isinstance(ladder, Curriculum):
         raise InputError(

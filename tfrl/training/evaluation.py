@@ -2,21 +2,23 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from tfrl import checks
-from tfrl.envs import raw
+from tfrl.envs import raw, rendering
 from tfrl.envs.info import env_of
 from tfrl.envs.source import EnvLike, EnvSource
+from tfrl.envs.wrappers import without_recorders
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
-from tfrl.sampling.slots import episode_seed
-from tfrl.sampling.view import keeper_of_statistics
-from tfrl.training.video import Camera
+from tfrl.sampling.view import keep_statistics, kept_statistics
+from tfrl.training.video import filming
 from tfrl.types import Actor, Agent, Episode
 
 _BATCH = 32  # Episodes that run side by side.
@@ -62,14 +64,14 @@ def evaluate(
 ) -> Evaluation:
     """Run whole episodes. The policy is left as it was.
 
-    A `NormalizedEnv` is frozen, at the statistics that the policy was trained with if it has any.
-    The returns are the environment's own.
+    Normalisers are frozen, at the statistics that the policy was trained with if it has any, and
+    the returns are the task's own. An environment that cannot be copied plays them all in turn.
 
     Args:
-        env: by default, the one that the policy was built for. An id is made inside that one's
-            wrappers.
+        env: by default, the one that the policy was trained in, or else built for. An id is made
+            inside that one's wrappers.
         seed: decides the starts and the policy's own random numbers.
-        max_path_length: by default the environment's time limit, or 1000 if it has none.
+        max_path_length: by default, episodes end as they did in training, or as `env` ends them.
         video: a `.gif` or `.mp4` file, to hold the first episode.
         deterministic: take the policy's best actions, and do not draw them.
     """
@@ -79,31 +81,41 @@ def evaluate(
     policy = policy.policy if isinstance(policy, Agent) else policy
     if not isinstance(policy, Actor):
         raise InputError(f"a {type(policy).__name__} cannot be evaluated: give a policy")
-    if (built_for := env_of(policy)) is not None and (env is None or isinstance(env, str)):
-        env = built_for.make(env)
-    if env is None:
-        raise InputError("this policy does not know its environment: pass env (--env ID)")
-    keeper = keeper_of_statistics(policy)
-    source = _frozen(EnvSource.of(env), [] if keeper is None else keeper.env_statistics)
-    limit = source.path_limit if max_path_length is None else max_path_length
     rng = np.random.default_rng([seed, _SALT])
-    paths: list[Episode] = []
+    played: list[tuple[np.ndarray, dict[str, Any]]] = []
     with contextlib.ExitStack() as stack:
-        camera = None if video is None else stack.enter_context(Camera(source, video))
+        if (built_for := env_of(policy)) is not None and (env is None or isinstance(env, str)):
+            if env is None and max_path_length is None:
+                max_path_length = built_for.path_limit
+            env = stack.enter_context(rendering.closing(built_for.make(env)))
+        if env is None:
+            raise InputError("this policy does not know its environment: pass env (--env ID)")
+        if (source := EnvSource.of(env)) is not env:
+            stack.callback(source.close)
+        limit = source.path_limit if max_path_length is None else max_path_length
         stack.enter_context(_drawing_from(policy, rng.spawn(1)[0]))
-        if keeper is not None:  # The sampler would put those of a frozen `env` in their place.
-            stack.callback(setattr, keeper, "env_statistics", keeper.env_statistics)
-        while (count := min(_BATCH, episodes - len(paths))) > 0:
-            with Sampler(source, policy, count, limit, seed=int(rng.integers(2**63))) as sampler:
-                batch = sampler._episodes(count, random=False, deterministic=deterministic)
-            if camera is not None and not paths:
-                camera.film(episode_seed(sampler._seed, 0, 0), batch[0]["actions"])
-            paths += batch
-    rewards = [raw.steady(path)["rewards"] for path in paths]
-    won, done = ([outcomes(path).get(key) for path in paths] for key in ("success", "side_effects"))
-    rate = None if None in won else sum(map(bool, won)) / len(won)
-    damage = None if None in done else float(np.mean(np.array(done)))
-    return Evaluation([float(r.sum()) for r in rewards], [len(r) for r in rewards], rate, damage)
+        statistics = kept_statistics(policy)
+        while (count := min(1 if source.is_open else _BATCH, episodes - len(played))) > 0:
+            with contextlib.ExitStack() as batch:
+                # The sampler would put those of a frozen environment in their place.
+                batch.callback(keep_statistics, policy, statistics)
+                envs = [batch.enter_context(_stage(source, statistics)) for _ in range(count)]
+                if video is not None and not played:
+                    envs[0] = batch.enter_context(filming(envs[0], video))
+                own_seed = int(rng.integers(2**63))
+                sampler = Sampler(source.lending(envs), policy, count, limit, seed=own_seed)
+                played += sampler.score(deterministic)
+    returns = [float(rewards.sum()) for rewards, _ in played]
+    for number, value in enumerate(returns, 1):
+        if not math.isfinite(value):
+            raise InputError(
+                f"the rewards of episode {number} add up to {value}, so it has no score: check the "
+                "environment, and the actions that the policy gives it"
+            )
+    ends = [outcomes({"env_infos": infos}) for _, infos in played]
+    rate = _mean([bool(end["success"]) if "success" in end else None for end in ends])
+    damage = _mean([end.get("side_effects") for end in ends])
+    return Evaluation(returns, [len(rewards) for rewards, _ in played], rate, damage)
 
 
 def outcomes(path: Episode) -> dict[str, float]:
@@ -118,12 +130,19 @@ def outcomes(path: Episode) -> dict[str, float]:
     return found
 
 
-def _frozen(source: EnvSource, trained_with: raw.Statistics) -> EnvSource:
-    if not trained_with and not raw.settings(source.info):
-        return source
-    return EnvSource(
-        source.info, source.path_limit, lambda: raw.frozen(source.make(), trained_with)
-    )
+def _mean(values: list[Any]) -> float | None:
+    return None if None in values or not np.isfinite(values).all() else float(np.mean(values))
+
+
+@contextlib.contextmanager
+def _stage(source: EnvSource, trained_with: raw.Statistics) -> Iterator[gym.Env]:
+    """An environment to be scored in. A copy opens no window, and replaces no film of training."""
+    with source.opened() as env, raw.freezing(env, trained_with):
+        if not source.is_open:
+            env = without_recorders(env)
+            if env.render_mode == "human":
+                rendering.set_mode(env, None)
+        yield env
 
 
 @contextlib.contextmanager

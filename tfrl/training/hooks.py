@@ -41,6 +41,10 @@ class RunHook(Hook):
 
     name: str
 
+    def end(self, sampler: Sampler) -> Mapping[str, float]:
+        """Called after the last of the steps that were asked for. Returns values to log."""
+        return {}
+
     def write(self, folder: RunFolder) -> None:
         """Called after each checkpoint, to bring its own files up to date."""
 
@@ -78,19 +82,30 @@ class Evaluations(RunHook):
         self._seed = seed + 2**32  # Picking the best on the starts of a later score would flatter.
         self._rows: list[dict[str, Any]] = []
         self._best, self._written = b"", False
+        self._is_owed = False  # A device is scored only between its episodes.
 
     def after(self, step: Step, sampler: Sampler) -> Mapping[str, float]:
         now = sampler.total_timesteps_sampled
-        if not schedules.is_due(self._every, now - len(step.rewards), now):
-            return {}
-        result = evaluate(
-            sampler.policy,
-            sampler._source,
-            self._episodes,
-            seed=self._seed,
-            max_path_length=sampler._limit,
-            video=self._videos and self._videos / f"step-{now:09d}.gif",
-        )
+        is_due = schedules.is_due(self._every, now - len(step.rewards), now)
+        return self._score(sampler, False) if is_due or (self._is_owed and step.paths) else {}
+
+    def end(self, sampler: Sampler) -> Mapping[str, float]:
+        return self._score(sampler, True) if self._is_owed else {}
+
+    def _score(self, sampler: Sampler, at_any_cost: bool) -> Mapping[str, float]:
+        now = sampler.total_timesteps_sampled
+        with sampler.for_scoring(at_any_cost) as source:
+            self._is_owed = source is None
+            if source is None:
+                return {}
+            result = evaluate(
+                sampler.policy,
+                source,
+                self._episodes,
+                seed=self._seed,
+                max_path_length=sampler.max_path_length,
+                video=self._videos and self._videos / f"step-{now:09d}.gif",
+            )
         if not any(row["return"] > result.mean_return for row in self._rows):
             self._best = snapshots.dumps(sampler.policy.policy_snapshot())
         scores = {"return": result.mean_return, "length": statistics.fmean(result.lengths)}
@@ -109,7 +124,8 @@ class Evaluations(RunHook):
             self._written = True
 
     def get_state(self) -> dict[str, Any]:
-        return {"rows": list(self._rows), "best": self._best}
+        return {"rows": list(self._rows), "best": self._best, "is_owed": self._is_owed}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self._rows, self._best, self._written = list(state["rows"]), state["best"], False
+        self._is_owed = state.get("is_owed", False)

@@ -2,7 +2,7 @@
 
 import collections
 import contextlib
-import hashlib
+import secrets
 import statistics
 import time
 from collections.abc import Iterator, Mapping
@@ -91,7 +91,9 @@ class Log:
 
 def _wandb_run(project: str, folder: Path, config: Mapping[str, Any]) -> Any:
     wandb = require_wandb()
-    identity = hashlib.sha256(f"{folder} {config['parts']['policy']}".encode()).hexdigest()[:16]
+    # Its own folders end in the id. A new run gets a new one, since a deleted id is never accepted.
+    earlier = sorted(folder.glob("wandb/*run-*-*"), key=lambda path: path.name.split("-")[-2])
+    identity = earlier[-1].name.rpartition("-")[2] if earlier else secrets.token_hex(8)
     try:
         run = wandb.init(
             project=project,

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfrl import checks
 from tfrl.envs import raw
+from tfrl.envs.info import LONGEST_EPISODE, env_of
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
@@ -19,9 +21,11 @@ from tfrl.training.recorder import Recorder
 from tfrl.training.run_folder import RunFolder
 from tfrl.training.signals import deferred_signals
 from tfrl.training.trails import Trails
-from tfrl.training.video import Camera
+from tfrl.training.video import require_possible
 from tfrl.training.warm_start import take_weights
 from tfrl.types import Agent, Episode
+
+_MANY_STEPS = 1000
 
 
 def train(
@@ -45,6 +49,7 @@ def train(
     wandb: str | None = None,
     curriculum: str | None = None,
     hooks: Sequence[Hook] = (),
+    accept_changes: bool = False,
 ) -> list[dict[str, Any]]:
     """Train `agent` in place until the run has taken `steps` environment steps in all.
 
@@ -53,10 +58,11 @@ def train(
 
     Args:
         env: an environment, which is copied and left alone; an id; or a function that makes one.
+            One that cannot be copied, such as an open device, is used as it is.
         steps: rounded down to a multiple of `n_envs`.
         run_dir: the run folder. Without one, nothing is written.
         seed: seeds the environment's episodes. The agent and its parts have their own.
-        max_path_length: by default the environment's time limit, or 1000 if it has none.
+        max_path_length: cuts episodes. By default they end when the environment ends them.
         settings: further values to record in `config.json`, which a resumed run must match.
         progress: print the device and a progress bar to standard error.
         n_envs: copies of the environment that step together, in `n_parallel` processes.
@@ -69,6 +75,8 @@ def train(
         wandb: a project of Weights & Biases, which then gets what TensorBoard does.
         curriculum: `progress` or `staged`, the rule that chooses the levels of a `Curriculum`.
         hooks: instances of your subclasses of `Hook`, one of each. Checkpoints keep their state.
+        accept_changes: resume although the environment or a function of yours was edited. The run
+            then goes on in `env`, with new episodes, and keeps what it learned before.
 
     Returns:
         The rows of `progress.csv`, one for each finished episode.
@@ -78,48 +86,58 @@ def train(
     checks.integers(0, eval_every=eval_every, histogram_every=histogram_every)
     if not isinstance(agent, Agent):
         raise InputError(f"agent must be an agent, such as tfrl.MPCAgent(policy), got {agent!r}")
-    source = EnvSource.of(env)
-    source.info.require_suits(agent.policy)
-    if hasattr(agent, "_require_room"):
-        agent._require_room(steps)
     folder = None if run_dir is None else RunFolder(run_dir)
     options = {"video": video, "histogram_every": histogram_every, "wandb": wandb}
-    _require_possible(source, folder, eval_every=eval_every, **options)
-    held = for_run(hooks)
-    if curriculum is not None:
-        held.append(by_performance(curriculum, source, seed))
-    if folder is not None and eval_every:
-        checks.integers(0, seed=seed)
-        held.append(Evaluations(eval_every, eval_episodes, seed, folder.videos if video else None))
-    if folder is not None and getattr(agent, "_shows_trails", False):
-        held.append(Trails(source))
     is_new = folder is None or not folder.checkpoint.exists()
-    if is_new and start_from is not None:
-        take_weights(agent, start_from)
-    limit = source.path_limit if max_path_length is None else max_path_length
     steps -= steps % n_envs
     rows: list[dict[str, Any]] = []
     with contextlib.ExitStack() as stack:
+        source = stack.enter_context(contextlib.closing(EnvSource.of(env)))
+        source.info.require_suits(agent.policy)
+        source.require(n_envs, elsewhere=ray_address is not None or min(n_envs, n_parallel) > 1)
+        if hasattr(agent, "_require_room"):
+            agent._require_room(steps)
+        _require_possible(source, folder, eval_every=eval_every, **options)
+        held = for_run(hooks)
+        if curriculum is not None:
+            held.append(by_performance(curriculum, source, seed))
+        if folder is not None and eval_every:
+            checks.integers(0, seed=seed)
+            videos = folder.videos if video else None
+            held.append(Evaluations(eval_every, eval_episodes, seed, videos))
+        if folder is not None and getattr(agent, "_shows_trails", False):
+            held.append(Trails(source))
+        if is_new and start_from is not None:
+            take_weights(agent, start_from)
+        named: dict[str, Any] = {"env": source.info.spec["id"]} if source.info.spec else {}
+        named |= {"seed": seed, "max_path_length": max_path_length, "n_envs": n_envs}
+        named |= {"eval_every": eval_every, "eval_episodes": eval_episodes}
+        named |= {"curriculum": curriculum}
+        named |= {"start_from": start_from and str(start_from), **(settings or {})}
+        recorder = folder and stack.enter_context(Recorder(folder, agent, source, named, held))
+        limit = max_path_length
+        if limit is None:
+            limit = (recorder and recorder.saved_path_limit) or source.path_limit
         signals = stack.enter_context(deferred_signals())
         sampler = stack.enter_context(
             Sampler(source, agent, n_envs, limit, n_parallel, seed=seed, ray_address=ray_address)
         )
         for hook in held if is_new else ():
             hook.begin(sampler)
-        recorder = None if folder is None else Recorder(folder, sampler, rows, held, options)
         if recorder is not None:
-            named: dict[str, Any] = {"env": source.info.spec["id"]} if source.info.spec else {}
-            named |= {"seed": seed, "max_path_length": max_path_length, "n_envs": n_envs}
-            named |= {"eval_every": eval_every, "eval_episodes": eval_episodes}
-            named |= {"curriculum": curriculum}
-            named |= {"start_from": start_from and str(start_from), **(settings or {})}
-            stack.enter_context(recorder.recording(named, steps))
+            recorder.resume(sampler, rows, accept_changes)
+        if (built_for := env_of(agent.policy)) is not None:
+            built_for.trained_in, built_for.path_limit = source.info, limit
+        if recorder is not None:
+            stack.enter_context(recorder.recording(steps, options))
         bar = stack.enter_context(progress_bar(sampler.total_timesteps_sampled, steps, progress))
         while sampler.total_timesteps_sampled < steps and not signals:
             step = sampler.step()
             agent.observe(step)
             metrics = agent.update()
             events = {k: v for hook in held for k, v in (hook.after(step, sampler) or {}).items()}
+            if sampler.total_timesteps_sampled >= steps:
+                events |= {k: v for hook in held for k, v in hook.end(sampler).items()}
             first_new = len(rows)
             for path in step.paths:
                 rows.append(_row(path, sampler.total_timesteps_sampled, len(rows) + 1))
@@ -127,6 +145,12 @@ def train(
             if recorder is not None:
                 recorder.note(rows[first_new:], metrics, events)
             bar.update(n_envs)
+    if not rows and limit == LONGEST_EPISODE and steps >= _MANY_STEPS * n_envs:
+        warnings.warn(
+            "no episode has ended, and the environment has no time limit: if the task has no end "
+            "of its own, give max_path_length",
+            stacklevel=2,
+        )
     return rows
 
 
@@ -141,8 +165,7 @@ def _require_possible(source: EnvSource, folder: RunFolder | None, **wishes: Any
     if wishes["video"]:
         if not wishes["eval_every"]:
             raise InputError("video films the evaluations: set eval_every too")
-        with Camera(source, folder.videos / "step.gif"):
-            pass
+        require_possible(source, folder.videos / "step.gif")
 
 
 def _row(path: Episode, step: int, episode: int) -> dict[str, Any]:

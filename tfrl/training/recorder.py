@@ -2,70 +2,129 @@
 
 import contextlib
 import statistics
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from tfrl import schedules, snapshots
+from tfrl.descriptions import describe, differences
+from tfrl.envs.info import LONGEST_EPISODE
+from tfrl.envs.source import EnvSource
+from tfrl.errors import InputError
 from tfrl.export import formats as exports
+from tfrl.sampling import chance
 from tfrl.sampling.sampler import Sampler
 from tfrl.serializable import restore
 from tfrl.storage import chunks
-from tfrl.training import curves
+from tfrl.training import curves, edits
 from tfrl.training.hooks import RunHook
 from tfrl.training.logs import Log
 from tfrl.training.pace import Pace
 from tfrl.training.resuming import describe_run, require_same, saved_run
 from tfrl.training.run_folder import RunFolder
-from tfrl.training.settings import describe, differences
 
 
 class Recorder:
     """Writes the files of a run. When it saves has no effect on the run's course.
 
+    Entering it claims the folder, and reads any checkpoint there.
+
     Args:
-        options: `histogram_every`, `wandb` and others that a resumed run may change.
+        settings: what `config.json` records, and a resumed run must match.
     """
 
     def __init__(
         self,
         folder: RunFolder,
-        sampler: Sampler,
-        rows: list[dict[str, Any]],
+        agent: Any,
+        source: EnvSource,
+        settings: Mapping[str, Any],
         hooks: Sequence[RunHook],
-        options: Mapping[str, Any],
     ) -> None:
-        self._folder, self._sampler, self._rows, self._hooks = folder, sampler, rows, hooks
-        self._options = options
+        self._folder, self._agent, self._hooks = folder, agent, hooks
+        self._settings = describe(settings)
+        with source.opened() as env:
+            self._marks = edits.marks(env, agent)
+        self._is_limited = source.path_limit < LONGEST_EPISODE
+        self._saved: dict[str, Any] | None = None
         self._log: Any = None
         self._pace = Pace()
         self._policy_is_stale = True
 
-    @property
-    def _encoder(self) -> Any:
-        agent = self._sampler.policy
-        return getattr(agent.policy, "_exported_encoder", getattr(agent, "_exported_encoder", None))
-
-    @contextlib.contextmanager
-    def recording(self, settings: Mapping[str, Any], steps: int) -> Iterator[None]:
-        """Resume from the folder's checkpoint if it has one; at a clean exit, write everything."""
+    def __enter__(self) -> Self:
         extra = [] if self._encoder is None else [self._folder.encoder]
         extra += [self._folder.best, self._folder.evaluations] if self._hooks else []
-        with self._folder.claimed(*extra):
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._folder.claimed(*extra))
             self._folder.read_config()  # Another program's file is not to be overwritten.
-            described = describe(settings)
             if self._folder.checkpoint.exists():
-                self._resume(described)
-            steps = max(steps, self._sampler.total_timesteps_sampled)
-            config = describe_run(described, steps, self._sampler)
-            self._folder.write_config(config | {"options": describe(self._options)})
+                self._saved = saved_run(self._folder, self._settings, {"sampler", "progress"})
+            self._claim = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._claim.close()
+
+    @property
+    def saved_path_limit(self) -> int | None:
+        """For an environment without a time limit, the bound that the saved run began with."""
+        if self._saved is None or self._is_limited:
+            return None
+        return self._saved["sampler"].source.path_limit
+
+    @property
+    def _encoder(self) -> Any:
+        own = getattr(self._agent, "_exported_encoder", None)
+        return getattr(self._agent.policy, "_exported_encoder", own)
+
+    def resume(self, sampler: Sampler, rows: list[dict[str, Any]], accept_changes: bool) -> None:
+        """Take charge of `sampler` and `rows`, and give them the saved run's state, if any."""
+        self._sampler, self._rows = sampler, rows
+        saved, self._saved = self._saved, None
+        if saved is None:
+            return
+        old, given = describe(saved["sampler"]), sampler.source.info.blueprint
+        del old["n_parallel"]  # It changes nothing but the speed.
+        del old["env"]["path_limit"], old["env"]["factory"]
+        changed = differences(old, describe(sampler))
+        # Parts hold a description of the environment under `env`, and a source under `env.info`.
+        edited = [each for each in changed if "env" in each.split(" ")[0].split(".")[:-1]]
+        require_same(self._folder, [each for each in changed if each not in edited])
+        edited += edits.between(saved.get("marks") or _marks_of(saved["sampler"]), self._marks)
+        if edited and not accept_changes:
+            raise InputError(
+                f"{self._folder.path} holds a run with another environment or function: "
+                f"{'; '.join(edited[:3])}. Undo that, choose another folder, or go on with the "
+                "change by --accept-changes (accept_changes=True)"
+            )
+        restore(sampler, saved["sampler"])
+        if edited:
+            sampler.source.info.blueprint = given
+            sampler.leave_episodes()
+        if "chance" in saved:
+            chance.set_process_state(saved["chance"])
+        rows[:] = saved["progress"]
+        for hook in self._hooks:
+            if hook.name in saved.get("hooks", {}):
+                hook.set_state(saved["hooks"][hook.name])
+
+    @contextlib.contextmanager
+    def recording(self, steps: int, options: Mapping[str, Any]) -> Iterator[None]:
+        """Write everything at the start, and at a clean exit.
+
+        Args:
+            options: `histogram_every`, `wandb` and others that a resumed run may change.
+        """
+        self._options = options
+        steps = max(steps, self._sampler.total_timesteps_sampled)
+        config = describe_run(self._settings, steps, self._sampler)
+        self._folder.write_config(config | {"options": describe(options)})
+        self._save()
+        self._log = Log(self._folder.path, config, options["wandb"])
+        with contextlib.closing(self._log):
+            yield
+            self._policy_is_stale = True  # Its random state and statistics have moved on.
             self._save()
-            self._log = Log(self._folder.path, config, self._options["wandb"])
-            with contextlib.closing(self._log):
-                yield
-                self._policy_is_stale = True  # Its random state and statistics have moved on.
-                self._save()
-            curves.plot([self._folder.path], self._folder.curve)
+        curves.plot([self._folder.path], self._folder.curve)
 
     def note(
         self,
@@ -93,6 +152,7 @@ class Recorder:
         agent = self._sampler.policy
         with self._pace.saving():
             contents = {"agent": agent, "sampler": self._sampler, "progress": self._rows}
+            contents |= {"marks": self._marks, "chance": chance.process_state()}
             if self._hooks:
                 contents["hooks"] = {hook.name: hook.get_state() for hook in self._hooks}
             with chunks.writing(self._folder.checkpoint):
@@ -110,24 +170,11 @@ class Recorder:
             if hasattr(agent, "_draw"):
                 agent._draw(self._folder.path)
 
-    def _resume(self, config: Mapping[str, Any]) -> None:
-        saved = saved_run(self._folder, config, {"sampler", "progress"})
-        old = describe(saved["sampler"])
-        del old["n_parallel"]  # It changes nothing but the speed.
-        require_same(self._folder, differences(old, describe(self._sampler)))
-        # Only a warning: an attribute may be no setting at all, but a clock time or a counter.
-        before, now = (describe(s._source.fingerprint()) for s in (saved["sampler"], self._sampler))
-        if changed := differences(before, now):
-            warnings.warn(
-                f"the run goes on in its saved environment, which differs from the one given in "
-                f"{'; '.join(changed)}. To use the new one, choose another folder",
-                stacklevel=2,
-            )
-        restore(self._sampler, saved["sampler"])
-        self._rows[:] = saved["progress"]
-        for hook in self._hooks:
-            if hook.name in saved.get("hooks", {}):
-                hook.set_state(saved["hooks"][hook.name])
+
+def _marks_of(sampler: Sampler) -> edits.Marks:
+    """For a checkpoint without any, those of its copy of the environment."""
+    blueprint = sampler.source.info.blueprint
+    return edits.marks(blueprint.make(), None) if blueprint and blueprint.is_copy else {}
 
 
 def _histograms(agent: Any) -> dict[str, Any]:

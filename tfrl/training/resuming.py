@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfrl import device, snapshots
+from tfrl.descriptions import describe, differences
 from tfrl.errors import InputError
 from tfrl.storage.versions import versions
 from tfrl.training.run_folder import RunFolder
-from tfrl.training.settings import describe, differences
 
 
 def describe_run(settings: Mapping[str, Any], steps: int, parts: Any) -> dict[str, Any]:

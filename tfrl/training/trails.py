@@ -1,6 +1,5 @@
 """A picture of where a run's episodes went, and where they ended."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -78,7 +77,7 @@ class Trails(RunHook):
     name = "trails"
 
     def __init__(self, source: EnvSource) -> None:
-        with contextlib.closing(source.make()) as env:
+        with source.opened() as env:
             self._walls = walls_of(env)
         self._paths: list[np.ndarray] = []
         self._ends: list[list[float]] = []

@@ -12,6 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from tfrl import figures, memory, snapshots
+from tfrl.descriptions import describe, differences
 from tfrl.export import formats
 from tfrl.images import depth, sheets, summaries
 from tfrl.images.store import PictureSource, PictureStore
@@ -20,7 +21,6 @@ from tfrl.training.pace import Pace
 from tfrl.training.progress import progress_bar
 from tfrl.training.resuming import describe_run, require_same, saved_run
 from tfrl.training.run_folder import RunFolder
-from tfrl.training.settings import describe, differences
 from tfrl.training.signals import deferred_signals
 
 _SHOWN = 64  # Pictures that the sheets are drawn from.

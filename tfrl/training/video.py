@@ -1,64 +1,64 @@
-"""Films of episodes, made by replaying their actions in an environment that renders."""
+"""Films of episodes, taken while they are played."""
 
+import contextlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+import gymnasium as gym
 
 from tfrl import checks
 from tfrl.envs import rendering
 from tfrl.envs.source import EnvSource
-from tfrl.errors import InputError, missing_extra
+from tfrl.errors import missing_extra
 from tfrl.storage.atomic import replacing
 
 _MAX_FPS = 30
 
 
-class Camera:
-    """Renders a first frame at once, so that a missing library is found before the long work."""
+def require_possible(source: EnvSource, path: str | os.PathLike[str]) -> None:
+    """Find a missing library before the long work. A device is not moved for that."""
+    _opener(Path(path))
+    with source.opened() as env, rendering.switched_on(env):
+        if not source.is_open:
+            env.reset(seed=0)
+            rendering.frame(env)
 
-    def __init__(self, source: EnvSource, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path)
-        checks.choice(f"the suffix of {path}", self._path.suffix.lower(), (".gif", ".mp4"))
-        try:
-            import imageio.v2
-        except ImportError:
-            raise missing_extra("a video", "video") from None
-        self._open = imageio.v2.get_writer
-        self._env = source.make()
-        if self._env.render_mode != "rgb_array":
-            self._env.close()
-            if "rgb_array" not in self._env.metadata.get("render_modes", ()):
-                raise InputError(
-                    f"{self._env.unwrapped} has no rgb_array mode: leave out the video"
-                )
-            if not source.info.can_make:
-                raise InputError(
-                    f"{self._env.unwrapped} cannot be made again for a video: build it with "
-                    'render_mode="rgb_array"'
-                )
-            self._env = source.info.make(render_mode="rgb_array")
-        self._env.reset(seed=0)
-        rendering.frame(self._env)
 
-    def __enter__(self) -> Self:
-        return self
+@contextlib.contextmanager
+def filming(env: gym.Env, path: str | os.PathLike[str]) -> Iterator[gym.Env]:
+    """`env` in a wrapper that films its next episode, at its natural speed."""
+    path = Path(path)
+    opener, fps = _opener(path), rendering.frame_rate(env) or _MAX_FPS
+    stride = math.ceil(fps / _MAX_FPS)
+    options: dict[str, float] = {"fps": fps / stride, "macro_block_size": 2}
+    if path.suffix.lower() == ".gif":
+        options = {"duration": 1000 * stride / fps, "loop": 0}
+    with rendering.switched_on(env), replacing(path) as partial, opener(partial, **options) as film:
+        yield _Camera(env, film, stride)
 
-    def __exit__(self, *_: object) -> None:
-        self._env.close()
 
-    def film(self, seed: int, actions: Sequence[Any]) -> None:
-        """Write the episode that follows from `seed` and `actions`, at its natural speed."""
-        fps = self._env.metadata.get("render_fps") or _MAX_FPS
-        stride = math.ceil(fps / _MAX_FPS)
-        options: dict[str, Any] = {"fps": fps / stride, "macro_block_size": 2}
-        if self._path.suffix.lower() == ".gif":
-            options = {"duration": 1000 * stride / fps, "loop": 0}
-        self._env.reset(seed=seed)
-        with replacing(self._path) as partial, self._open(partial, **options) as writer:
-            writer.append_data(rendering.frame(self._env))
-            for step, action in enumerate(actions, 1):
-                self._env.step(action)
-                if step % stride == 0:
-                    writer.append_data(rendering.frame(self._env))
+class _Camera(gym.Wrapper):
+    def __init__(self, env: gym.Env, film: Any, stride: int) -> None:
+        super().__init__(env)
+        self._add, self._stride, self._steps = film.append_data, stride, 0
+
+    def step(self, action: Any) -> Any:
+        if self._steps == 0:  # Only now, because a sampler may repeat a reset.
+            self._add(rendering.frame(self.env))
+        result = self.env.step(action)
+        self._steps += 1
+        if self._steps % self._stride == 0:
+            self._add(rendering.frame(self.env))
+        return result
+
+
+def _opener(path: Path) -> Any:
+    checks.choice(f"the suffix of {path}", path.suffix.lower(), (".gif", ".mp4"))
+    try:
+        import imageio.v2
+    except ImportError:
+        raise missing_extra("a video", "video") from None
+    return imageio.v2.get_writer

@@ -4,11 +4,11 @@ import os
 from typing import Any
 
 from tfrl import snapshots
+from tfrl.descriptions import describe, differences
 from tfrl.envs.info import env_of
 from tfrl.errors import InputError
 from tfrl.training.contents import actor_in, policy_in
 from tfrl.training.run_folder import RunFolder, snapshot_at
-from tfrl.training.settings import describe, differences
 
 # Shapes alone may not show these.
 _MEANINGS = ("activation", "head", "hidden_sizes", "dueling", "goal_radius", "normalize_inputs")

@@ -9,7 +9,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfrl.envs.info import EnvInfo
 from tfrl.serializable import Serializable, recipe
 from tfrl.storage import keras_models
 
@@ -17,10 +16,7 @@ from tfrl.storage import keras_models
 def describe(value: Any) -> Any:
     """`value` in JSON's types. Code is described by its name, and a network by its shapes."""
     if isinstance(value, Serializable):
-        arguments = recipe(value)
-        if isinstance(value, EnvInfo):
-            del arguments["attributes"]  # Some are state, which differs from one use to the next.
-        return {"class": type(value).__name__} | describe(arguments)
+        return {"class": type(value).__name__} | describe(recipe(value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {"class": type(value).__name__} | describe(vars(value))
     if isinstance(value, Mapping):
