@@ -37,21 +37,6 @@ class Follower(tfrl.Policy):
         return -3 * obs[:, :1], state, {}
 
 
-class Learner(tfrl.Serializable):
-    def __init__(self, policy):
-        self.quick_init(locals())
-        self.policy, self.initial_state, self.act = policy, policy.initial_state, policy.act
-
-    def observe(self, step):
-        pass
-
-    def update(self):
-        return {"loss": 0.0}
-
-    def policy_snapshot(self):
-        return self.policy.clone()
-
-
 def test_the_worked_case():
     half = BOTH | {"obs_alpha": 0.5, "reward_alpha": 0.5}
     env = tfrl.NormalizedEnv(Constant(), scale_reward=3, **half)
@@ -151,7 +136,7 @@ def test_returns_are_the_environments_own_and_evaluation_uses_the_trained_statis
     def make():
         return tfrl.RL2Env(gym.make("ToyPoint-v0"), scale_reward=100, ceil_reward=True, **BOTH)
 
-    rows = tfrl.train(Learner(Follower()), make(), 30, tmp_path, progress=False)
+    rows = tfrl.train(toys.Idle(Follower()), make(), 30, tmp_path, progress=False)
     sampler = tfrl.load(tmp_path / "checkpoint.pkl")["sampler"]
     (trained,) = sampler.call("statistics")
     with tfrl.Sampler(make(), Follower(), 1, 10, seed=0) as twin:
@@ -196,15 +181,13 @@ def test_a_policy_keeps_its_statistics_from_one_sampler_to_the_next(pendulum):
     assert not untouched.env_statistics
 
 
-def test_rewards_that_an_outer_wrapper_changes_are_not_replaced():
+def test_returns_are_the_tasks_own_behind_a_wrapper_that_sums_rewards():
     def repeated(**options):
         env = gym.wrappers.MaxAndSkipObservation(tfrl.NormalizedEnv(toys.Countdown(), **options), 2)
         return tfrl.evaluate(Follower(), env, 5).returns
 
     own = tfrl.evaluate(Follower(), toys.Countdown(), 5).returns
-    assert repeated() == own
-    with pytest.warns(UserWarning, match="put NormalizedEnv outermost"):
-        repeated(scale_reward=2)
+    assert repeated() == repeated(scale_reward=2) == repeated(**BOTH) == own
 
 
 def test_a_users_own_raw_columns_are_left_alone(pendulum, pendulum_paths):
@@ -221,11 +204,12 @@ def test_rl2_under_a_sampler_sees_cut_episodes_and_new_tasks():
     assert [first[-1] for first in firsts] == [0, 1]
 
 
-def test_statistics_that_a_replay_would_lose_are_not_saved_without_them(tmp_path):
+def test_statistics_outlive_an_environment_that_cannot_be_saved(tmp_path):
     sampler = tfrl.Sampler(lambda: tfrl.NormalizedEnv(toys.Unpicklable(), **BOTH), None, 1, 5)
     sampler.step(random=True)
-    with pytest.raises(ValueError, match="lose its wrappers' state"):
-        tfrl.save(sampler, tmp_path / "sampler.pkl")
+    with pytest.warns(UserWarning, match="new episode"):
+        (after,) = reloaded(sampler, tmp_path).call("statistics")
+    assert after["reward_mean"] == sampler.call("statistics")[0]["reward_mean"] != 0
 
 
 def test_the_planners_reward_is_the_steps_reward(pendulum):

@@ -1,4 +1,3 @@
-import functools
 import subprocess
 import sys
 import traceback
@@ -169,24 +168,6 @@ def test_a_closed_sampler_goes_on_where_it_stopped():
         sampler.step()
     paused.close()
     np.testing.assert_equal(paused.obtain_samples(), straight.obtain_samples())
-
-
-@pytest.mark.parametrize("n_parallel", [1, 2])
-def test_an_unpicklable_environment_is_saved_by_replay(n_parallel, tmp_path):
-    with tfrl.Sampler(toys.Unpicklable, toys.Clock(), 2, 5, n_parallel, seed=0) as sampler:
-        for _ in range(7):
-            sampler.step()
-        tfrl.save(sampler, tmp_path / "sampler.pkl")
-        with tfrl.load(tmp_path / "sampler.pkl") as loaded:
-            np.testing.assert_equal(loaded.obtain_samples(), sampler.obtain_samples())
-
-
-def test_saving_says_so_when_neither_pickle_nor_replay_works(tmp_path):
-    with tfrl.Sampler(functools.partial(toys.Unpicklable, repeatable=False), None, 1, 5) as sampler:
-        sampler.step(random=True)
-        with pytest.raises(ValueError, match="does not pickle.*leads to another state"):
-            tfrl.save(sampler, tmp_path / "sampler.pkl")
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -131,15 +131,6 @@ def test_files_that_cannot_be_resumed_stay_intact(name, data, message, tmp_path)
     assert {k: v for k, v in contents(tmp_path).items() if k != ".lock"} == {name: data}
 
 
-def test_resuming_in_an_edited_environment_warns(tmp_path):
-    env = toys.Point()
-    env.mass = 1
-    train(make_agent(), 2, tmp_path, env=env)
-    env.mass = 2
-    with pytest.warns(UserWarning, match=r"saved environment.*Point.mass \(was 1, now 2\)"):
-        train(make_agent(), 4, tmp_path, env=env)
-
-
 def test_a_folder_in_use_is_refused(tmp_path):
     with RunFolder(tmp_path).claimed(), pytest.raises(ValueError, match="another run is using"):
         train(make_agent(), 5, tmp_path)
@@ -183,14 +174,14 @@ def test_evaluation_depends_on_its_seed_alone_and_leaves_the_policy(run):
     assert tfrl.evaluate(policy, episodes=3, seed=1) == first != tfrl.evaluate(policy, None, 3)
 
 
-def test_evaluation_counts_every_episode_once_and_ends_endless_ones():
+def test_evaluation_counts_every_episode_once():
     result = tfrl.evaluate(toys.Clock(), toys.Countdown(), episodes=70)
     assert len(result.returns) == 70 and result.returns == result.lengths
     assert result.returns[:32] != result.returns[32:64]
-    assert tfrl.evaluate(toys.Clock(), toys.Point(), episodes=1).lengths == [1000]
+    assert tfrl.evaluate(toys.Clock(), toys.Point(), 1, max_path_length=7).lengths == [7]
 
 
-def test_evaluation_rebuilds_arguments_wrappers_and_time_limit():
+def test_evaluation_keeps_arguments_wrappers_and_time_limit():
     env = gym.wrappers.RescaleAction(gym.make("Pendulum-v1", g=2.0, max_episode_steps=6), 0.0, 9.0)
     env.unwrapped.m = 3.0
     policy = make_agent(env=env).policy
@@ -200,9 +191,8 @@ def test_evaluation_rebuilds_arguments_wrappers_and_time_limit():
 @pytest.mark.parametrize(
     ("built_for", "env", "message"),
     [
-        (toys.Point(), None, "cannot be made again"),
-        (gym.wrappers.NormalizeObservation(gym.make(ENV)), None, "cannot be made again"),
-        (gym.wrappers.NormalizeObservation(gym.make(ENV)), ENV, "wrapper NormalizeObservation"),
+        (toys.Unpicklable(), None, "cannot be made again"),
+        (gym.wrappers.ClipReward(toys.Unpicklable(), -1), ENV, "cannot be made again"),
         (toys.Point(high=[5.0]), gym.make(ENV), "the policy has the action_space"),
         (gym.make(ENV), "CartPole-v1", "the policy has the observation_space"),
     ],

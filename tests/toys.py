@@ -1,5 +1,6 @@
 """Small environments and policies. Workers import this module, so it leaves TensorFlow alone."""
 
+import ctypes.util
 import os
 import sys
 import threading
@@ -95,6 +96,27 @@ class Clock(tfrl.Policy):
     def act(self, obs, state, *, deterministic=False):
         actions = self.rng.uniform(-1, 1, (len(state["age"]), self.size)).astype(np.float32)
         return actions * (not deterministic), {"age": state["age"] + 1}, {"age": state["age"]}
+
+
+class Idle(tfrl.Serializable):
+    """An agent that only plays its policy."""
+
+    def __init__(self, policy):
+        self.quick_init(locals())
+        self.policy, self.initial_state, self.act = policy, policy.initial_state, policy.act
+
+    def observe(self, step):
+        pass
+
+    def update(self):
+        return {"loss": 0.0}
+
+    def policy_snapshot(self):
+        return self.policy.clone()
+
+
+def has_osmesa():
+    return ctypes.util.find_library("OSMesa") is not None
 
 
 gym.register("ToyPoint-v0", "toys:Point", max_episode_steps=10)

@@ -26,5 +26,5 @@ def made(spec: Mapping[str, Any], attributes: Mapping[str, float], wrappers: Wra
     env = make(gym.envs.registration.EnvSpec(**spec))
     vars(env.unwrapped).update(attributes)
     for wrapper, arguments in wrappers:
-        env = wrapper(env, **arguments)
+        env = wrapper(env, **arguments or {})
     return env

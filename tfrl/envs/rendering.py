@@ -12,7 +12,10 @@ import numpy as np
 
 from tfrl.envs.wrappers import parts
 from tfrl.errors import InputError, brief, missing_extra
-from tfrl.storage.environments import is_of_pygame
+from tfrl.storage.environments import without_sprites
+
+# These look at `render_mode` when they render, and prepare nothing for it before.
+_READ_THEIR_MODE = ("gymnasium.", "tfrl.", "shimmy.", "ale_py.", "minigrid.")
 
 
 def prefer_offscreen() -> None:
@@ -94,7 +97,7 @@ def close(env: gym.Env) -> None:
                 viewer.free()
             renderer.viewer, renderer._viewers = None, {}
         for task in _tasks(env):
-            vars(task).update({name: None for name, x in vars(task).items() if is_of_pygame(x)})
+            task.__dict__ = without_sprites(task)
     env.close()
 
 
@@ -114,19 +117,34 @@ def set_mode(env: gym.Env, mode: str | None) -> None:
 
 
 @contextlib.contextmanager
-def switched_on(env: gym.Env) -> Iterator[None]:
-    """Let `env` itself render pictures within the block."""
+def switched_on(env: gym.Env, is_copy: bool) -> Iterator[None]:
+    """Let `env` itself render pictures within the block. Only for a copy is anything else made."""
     inner, before = env.unwrapped, env.unwrapped.render_mode
     if before == "rgb_array":
         yield
         return
     if "rgb_array" not in inner.metadata.get("render_modes", ()):
         raise InputError(f"{inner} has no rgb_array mode: leave out the video")
+    if is_copy and not type(inner).__module__.startswith(_READ_THEIR_MODE):
+        vars(inner).update(_prepared_for_pictures(inner))
     set_mode(env, "rgb_array")
     try:
         yield
     finally:
         set_mode(env, before)
+
+
+def _prepared_for_pictures(task: gym.Env) -> dict[str, Any]:
+    """The attributes that its constructor sets only when it is given the mode."""
+    if task.spec is None:
+        return {}
+    plain, drawing = (gym.make(task.spec, render_mode=m).unwrapped for m in (None, "rgb_array"))
+    unset = {name for name in vars(drawing) if _is_unset(vars(plain).get(name))}
+    return {name: x for name, x in vars(drawing).items() if name in unset and not _is_unset(x)}
+
+
+def _is_unset(value: object) -> bool:
+    return value is None or value is False
 
 
 def _tasks(env: gym.Env) -> list[gym.Env]:

@@ -72,7 +72,7 @@ class EnvSource(Serializable):
         if not travels and (elsewhere or (count > len(self._open) and not self._factory)):
             raise InputError(
                 "the environment cannot be pickled, so it is used as it is: run one copy of it, in "
-                "this process. For more, pass its id or a function that makes a new one"
+                "this process. For more, pass a function that makes one, or its id"
             )
 
     def make(self) -> gym.Env:

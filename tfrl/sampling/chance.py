@@ -10,6 +10,7 @@ from tfrl.envs.wrappers import layers, parts
 
 # These draw from `np_random` alone, and take no function of the user's.
 _ORDERLY = ("gymnasium.envs.", "gymnasium.wrappers.common", "tfrl.", "shimmy.", "ale_py.")
+_numpy: Any = np.random  # Its stubs lack the functions that swap the global generator.
 _Generators = tuple[np.random.BitGenerator, tuple[Any, ...]]
 
 
@@ -46,8 +47,8 @@ class Globals:
     def __enter__(self) -> None:
         if self.is_needed:
             numpy, python = self._others
-            self._others = np.random.get_bit_generator(), random.getstate()
-            np.random.set_bit_generator(numpy)
+            self._others = _numpy.get_bit_generator(), random.getstate()
+            _numpy.set_bit_generator(numpy)
             random.setstate(python)
 
     def __exit__(self, *_: object) -> None:
@@ -71,12 +72,12 @@ def may_use_globals(env: gym.Env) -> bool:
 
 def process_state() -> tuple[Any, ...]:
     """That of the process's own two generators, which a user's agent or hook may draw from."""
-    return np.random.get_bit_generator().state, random.getstate()
+    return _numpy.get_bit_generator().state, random.getstate()
 
 
 def set_process_state(state: tuple[Any, ...]) -> None:
     """Adopt the result of `process_state`."""
     numpy = getattr(np.random, state[0]["bit_generator"])()
     numpy.state = state[0]
-    np.random.set_bit_generator(numpy)
+    _numpy.set_bit_generator(numpy)
     random.setstate(state[1])

@@ -84,7 +84,7 @@ class Slot:
         self._plays = plays
         self._source, self._seed, self._index, self.limit = source, seed, index, max_path_length
         self._normalised = raw.hides_observations(source.info)
-        state = {"episode": 0, "actions": []} if saved is None else codec.loads(saved)
+        state: Any = {"episode": 0, "actions": []} if saved is None else codec.loads(saved)
         self._episode: int = state["episode"]
         self._actions: list[Any] = state["actions"]
         # Of a simulator that repeats: it and its generators from before this episode's reset.
@@ -200,7 +200,7 @@ class Slot:
     def _begin(self) -> None:
         self._actions = []
         blank = self._blank() if self._repeats else None
-        self._start = blank and (blank, self._globals.get_state())
+        self._start = None if blank is None else (blank, self._globals.get_state())
         self._see(*self._reset())
 
     def _blank(self) -> Blueprint | None:

@@ -36,13 +36,14 @@ def facts(code: types.CodeType) -> Facts:
     """Read `code`."""
     found, operations = Facts("", set(code.co_names), set(), set(), set(), set()), []
     for statement in _statements(code):
-        read, written = set(), set()
+        read: set[str] = set()
+        written: set[str] = set()
         for operation in statement:
             value = operation.argval
             if isinstance(value, types.CodeType):
                 value, *inner = facts(value)
                 for ours, theirs in zip(found[1:], inner, strict=True):
-                    ours.update(theirs)  # type: ignore[attr-defined]
+                    ours.update(theirs)
             elif isinstance(value, frozenset):
                 value = sorted(map(repr, value))
             elif isinstance(value, str) and "CONST" not in operation.opname:

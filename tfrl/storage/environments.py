@@ -18,7 +18,7 @@ _ASSETS = ("tex_", "mesh_", "skin_", "_")  # Megabytes that the constructor load
 
 def reduce(obj: Any) -> Any:
     """The reduction of an environment or a part of one, else `None`."""
-    if is_of_pygame(obj):
+    if _is_of_pygame(obj):
         return type(None), ()  # The next render() opens it again.
     if "gymnasium" not in sys.modules:
         return None
@@ -40,23 +40,30 @@ def reduce(obj: Any) -> Any:
     return _by_attributes(obj, without_sprites(obj))
 
 
-def is_of_pygame(obj: object) -> bool:
+def _is_of_pygame(obj: object) -> bool:
     """Whether `obj` is a surface, a clock or a font."""
     kind = type(obj)
     return kind.__name__ in ("Surface", "Clock", "Font") and kind.__module__.startswith("pygame")
 
 
-def without_sprites(env: object) -> dict[str, Any]:
-    """Its attributes. Tasks load a collection of sprites again only if it is `None` as a whole."""
-    return {name: None if _holds_sprites(value) else value for name, value in vars(env).items()}
+def without_sprites(env: Any) -> dict[str, Any]:
+    """Its attributes as they were before its first frame, so that the next one loads them again.
+
+    Tasks test whether a surface or a collection of them is `None`, or else use `hasattr`.
+    """
+    asked_for = getattr(getattr(type(env).render, "__code__", None), "co_consts", ())
+    gone = {name for name, value in vars(env).items() if _holds_sprites(value)}
+    kept = {name: None if name in gone else value for name, value in vars(env).items()}
+    return {
+        name: value for name, value in kept.items() if name not in gone or name not in asked_for
+    }
 
 
 def _holds_sprites(value: object) -> bool:
-    items = value.values() if isinstance(value, dict) else value
-    if not isinstance(value, dict | list | tuple) or not value:
-        return False
-    first = next(iter(items))  # type: ignore[call-overload]
-    return is_of_pygame(first) or _holds_sprites(first)
+    if isinstance(value, dict | list | tuple):
+        first = next(iter(value.values() if isinstance(value, dict) else value), None)
+        return first is not value and _holds_sprites(first)
+    return _is_of_pygame(value)
 
 
 def _is_stock_mujoco(env: Any) -> bool:

@@ -101,7 +101,7 @@ def evaluate(
                 batch.callback(keep_statistics, policy, statistics)
                 envs = [batch.enter_context(_stage(source, statistics)) for _ in range(count)]
                 if video is not None and not played:
-                    envs[0] = batch.enter_context(filming(envs[0], video))
+                    envs[0] = batch.enter_context(filming(envs[0], video, not source.is_open))
                 own_seed = int(rng.integers(2**63))
                 sampler = Sampler(source.lending(envs), policy, count, limit, seed=own_seed)
                 played += sampler.score(deterministic)

@@ -114,7 +114,9 @@ def train(
         named |= {"eval_every": eval_every, "eval_episodes": eval_episodes}
         named |= {"curriculum": curriculum}
         named |= {"start_from": start_from and str(start_from), **(settings or {})}
-        recorder = folder and stack.enter_context(Recorder(folder, agent, source, named, held))
+        recorder = None
+        if folder is not None:
+            recorder = stack.enter_context(Recorder(folder, agent, source, named, held))
         limit = max_path_length
         if limit is None:
             limit = (recorder and recorder.saved_path_limit) or source.path_limit

@@ -1,6 +1,7 @@
 """Keeping a run on disk, and taking it up again."""
 
 import contextlib
+import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -87,7 +88,7 @@ class Recorder:
         del old["env"]["path_limit"], old["env"]["factory"]
         changed = differences(old, describe(sampler))
         # Parts hold a description of the environment under `env`, and a source under `env.info`.
-        edited = [each for each in changed if "env" in each.split(" ")[0].split(".")[:-1]]
+        edited = [each for each in changed if re.match(r"(\S+\.)?env\.|max_path_length ", each)]
         require_same(self._folder, [each for each in changed if each not in edited])
         edited += edits.between(saved.get("marks") or _marks_of(saved["sampler"]), self._marks)
         if edited and not accept_changes:

@@ -21,14 +21,14 @@ _MAX_FPS = 30
 def require_possible(source: EnvSource, path: str | os.PathLike[str]) -> None:
     """Find a missing library before the long work. A device is not moved for that."""
     _opener(Path(path))
-    with source.opened() as env, rendering.switched_on(env):
+    with source.opened() as env, rendering.switched_on(env, not source.is_open):
         if not source.is_open:
             env.reset(seed=0)
             rendering.frame(env)
 
 
 @contextlib.contextmanager
-def filming(env: gym.Env, path: str | os.PathLike[str]) -> Iterator[gym.Env]:
+def filming(env: gym.Env, path: str | os.PathLike[str], is_copy: bool) -> Iterator[gym.Env]:
     """`env` in a wrapper that films its next episode, at its natural speed."""
     path = Path(path)
     opener, fps = _opener(path), rendering.frame_rate(env) or _MAX_FPS
@@ -36,7 +36,11 @@ def filming(env: gym.Env, path: str | os.PathLike[str]) -> Iterator[gym.Env]:
     options: dict[str, float] = {"fps": fps / stride, "macro_block_size": 2}
     if path.suffix.lower() == ".gif":
         options = {"duration": 1000 * stride / fps, "loop": 0}
-    with rendering.switched_on(env), replacing(path) as partial, opener(partial, **options) as film:
+    with (
+        rendering.switched_on(env, is_copy),
+        replacing(path) as partial,
+        opener(partial, **options) as film,
+    ):
         yield _Camera(env, film, stride)
 
 
