@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/pendulum
 
-.PHONY: demo test test-slow lint safelife benchmark learning learning-pixels learning-model-free
+.PHONY: demo test test-slow lint docs tables safelife benchmark learning learning-pixels learning-model-free
 .PHONY: exploration goals side-effects benchmark-gpu benchmark-ray learning-mujoco reproduce robustness
 
 demo: $(VENV)/.installed-video
@@ -25,60 +25,66 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.installed-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+tables:
+	$(PYTHON) benchmarks/tables.py
+
 safelife: $(VENV)/.built-safelife
 
 benchmark: $(VENV)/.installed-video $(VENV)/.installed-mujoco .venv-peers/.installed
-	$(BIN)/python benchmarks/planning.py
-	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/wall_time.py
-	$(BIN)/python benchmarks/vae.py
-	$(BIN)/python benchmarks/agents.py
-	$(BIN)/python benchmarks/neighbours.py
+	$(BIN)/python benchmarks/speed/planning.py
+	$(BIN)/python benchmarks/speed/scaling.py
+	$(BIN)/python benchmarks/speed/wall_time.py
+	$(BIN)/python benchmarks/speed/vae.py
+	$(BIN)/python benchmarks/speed/agents.py
+	$(BIN)/python benchmarks/speed/neighbours.py
 
 benchmark-gpu: $(VENV)/.installed-gpu .venv-peers/.installed
-	$(BIN)/python benchmarks/gpu.py
+	$(BIN)/python benchmarks/speed/gpu.py
 
 benchmark-ray: $(VENV)/.installed-ray
-	$(BIN)/python benchmarks/loopback.py benchmarks/ray_sampling.py
+	$(BIN)/python benchmarks/speed/loopback.py benchmarks/speed/ray_sampling.py
 
 reproduce: safelife $(addprefix $(VENV)/.installed-,video mujoco babyai robotics)
 	$(BIN)/python benchmarks/reproduce.py $(ONLY)
 
 robustness: $(VENV)/.installed-video
-	$(BIN)/python benchmarks/install.py $(PYTHONS)
-	$(BIN)/python benchmarks/soak.py
-	$(BIN)/python benchmarks/footprint.py
+	$(BIN)/python benchmarks/robustness/install.py $(PYTHONS)
+	$(BIN)/python benchmarks/robustness/soak.py
+	$(BIN)/python benchmarks/robustness/footprint.py
 
 learning: $(VENV)/.installed-mujoco
-	$(BIN)/python benchmarks/learning.py
-	$(BIN)/python benchmarks/adaptation.py
+	$(BIN)/python benchmarks/learning/model_based.py
+	$(BIN)/python benchmarks/learning/adaptation.py
 
 learning-mujoco: $(VENV)/.installed-mujoco
-	$(BIN)/python benchmarks/mujoco_tasks.py
-	$(BIN)/python benchmarks/planners.py
+	$(BIN)/python benchmarks/learning/mujoco_tasks.py
+	$(BIN)/python benchmarks/learning/planners.py
 
 learning-pixels: $(VENV)/.installed-video
-	$(BIN)/python benchmarks/pixels.py
+	$(BIN)/python benchmarks/learning/pixels.py
 
 learning-model-free: $(VENV)/.installed-babyai
-	$(BIN)/python benchmarks/model_free.py
-	$(BIN)/python benchmarks/ablations.py
+	$(BIN)/python benchmarks/learning/model_free.py
+	$(BIN)/python benchmarks/learning/ablations.py
 
 exploration: $(VENV)/.installed-video
-	$(BIN)/python benchmarks/exploration.py
-	$(BIN)/python benchmarks/mechanisms.py
-	$(BIN)/python benchmarks/episodic.py
+	$(BIN)/python benchmarks/learning/exploration.py
+	$(BIN)/python benchmarks/learning/mechanisms.py
+	$(BIN)/python benchmarks/learning/episodic.py
 
 goals: $(VENV)/.installed-robotics
-	$(BIN)/python benchmarks/goals.py --cases rivalry distance
-	$(BIN)/python benchmarks/goals.py --cases robotics --seeds 0 1 2
-	$(BIN)/python benchmarks/hdqn.py
-	$(BIN)/python benchmarks/skills.py
-	$(BIN)/python benchmarks/goal_mechanisms.py
+	$(BIN)/python benchmarks/learning/goals.py --cases rivalry distance
+	$(BIN)/python benchmarks/learning/goals.py --cases robotics --seeds 0 1 2
+	$(BIN)/python benchmarks/learning/hdqn.py
+	$(BIN)/python benchmarks/learning/skills.py
+	$(BIN)/python benchmarks/learning/goal_mechanisms.py
 
 side-effects: safelife
-	$(BIN)/python benchmarks/side_effects.py
-	$(BIN)/python benchmarks/safelife_table.py
+	$(BIN)/python benchmarks/learning/side_effects.py
+	$(BIN)/python benchmarks/learning/safelife_table.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

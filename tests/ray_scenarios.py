@@ -150,5 +150,7 @@ def sweep():
 
 
 if __name__ == "__main__":
-    assert len(Path("/proc/net/route").read_text().splitlines()) <= 1, "use benchmarks/loopback.py"
+    assert len(Path("/proc/net/route").read_text().splitlines()) <= 1, (
+        "use benchmarks/speed/loopback.py"
+    )
     globals()[sys.argv[1]]()

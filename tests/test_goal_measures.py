@@ -16,6 +16,6 @@ from helpers import ROOT
     ],
 )
 def test_the_cells_on_the_shortest_ways(monkeypatch, maze_type, targets, cells):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    monkeypatch.syspath_prepend(ROOT / "benchmarks" / "learning")
     measures = importlib.import_module("goal_measures")
     assert measures.cells_on_ways(measures.maze(maze_type), targets) == cells

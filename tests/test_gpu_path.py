@@ -24,7 +24,7 @@ def test_a_visible_gpu_gets_memory_growth_and_is_named(monkeypatch):
 
 @pytest.mark.slow
 def test_the_exported_planner_gives_the_same_action_in_jax(tmp_path):
-    benchmark = ROOT / "benchmarks" / "gpu.py"
+    benchmark = ROOT / "benchmarks" / "speed" / "gpu.py"
     python(benchmark, "--export", tmp_path, "--workloads", "small", "--envs", 2)
     for program in tmp_path.glob("*.mlir"):  # JAX's CUDA plugin refuses XLA's own dialect.
         assert not re.findall(r'= "?mhlo\.\w+', program.read_text())

@@ -7,7 +7,7 @@ from tfrl.experiments import compare
 
 import tfrl
 
-LOOPBACK = ROOT / "benchmarks" / "loopback.py"
+LOOPBACK = ROOT / "benchmarks" / "speed" / "loopback.py"
 
 
 @pytest.mark.slow

@@ -2,7 +2,8 @@
 
 They equal Keras's `Conv2D` and `Conv2DTranspose` with "same" padding, on pictures of even size.
 On a CPU, XLA is slow at strided transposed convolutions, at kernel gradients, and at anything with
-few channels. Which form replaces them depends on the shape, as timed by `benchmarks/vae.py`.
+few channels. Which form replaces them depends on the shape, as timed by
+`benchmarks/speed/vae.py`.
 """
 
 import itertools
