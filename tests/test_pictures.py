@@ -133,6 +133,8 @@ def cut(path):
             "x.jpg is broken",
         ),
         ("d/x.tif", lambda p: Image.new("F", (2, 2), 7).save(p), "x.tif is unclear"),
+        ("d/x.tif", lambda p: Image.new("F", (2, 2), 0.03).save(p), "a few grey levels"),
+        ("x.npy", lambda p: np.save(p, np.full((2, 8, 8), 0.03)), "a few grey levels"),
         ("x.npy", lambda p: np.save(p, np.full((2, 8, 8), 200.0)), "x.npy is unclear"),
         ("x.npy", lambda p: np.save(p, np.ones((2, 8, 8), np.uint8)), "mask by 255"),
         (

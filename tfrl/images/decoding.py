@@ -159,6 +159,7 @@ class ArrayFile:
 
     Attributes:
         shape: `[H, W, C]` of each.
+        has_floats: whether they are stored as floats.
     """
 
     def __init__(self, path: Path) -> None:
@@ -186,7 +187,7 @@ class ArrayFile:
                 f"{self._name} has shape {list(full)}, so its channels seem to come first: save "
                 "array.transpose(0, 2, 3, 1)"
             )
-        self._full = full
+        self._full, self.has_floats = full, self._dtype.kind == "f"
         self.shape: Any = (*full[1:], 1)[:3]
 
     def __len__(self) -> int:

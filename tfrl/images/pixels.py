@@ -13,7 +13,7 @@ from tfrl.errors import InputError, brief
 from tfrl.images import depth
 
 Shape = tuple[int, int, int]
-_DIM = 17  # A set that stays below this uses at most 4 of its 8 bits.
+DIM = 17  # A set that stays below this uses at most 4 of its 8 bits.
 _ROUNDING = 1e-5  # Resizing floats may leave them this far outside [0, 1].
 
 
@@ -68,7 +68,7 @@ def require_light(name: str, brightest: int) -> None:
             f"the range of {name} is unclear: on a scale of 255, no pixel is brighter than 1. "
             "Stretch the values to the full range of their type, as by multiplying a mask by 255"
         )
-    if brightest < _DIM:
+    if brightest < DIM:
         warnings.warn(
             f"on a scale of 255, no pixel of {name} is brighter than {brightest}: if it uses only "
             "a part of its type's range, stretch it",

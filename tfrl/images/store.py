@@ -109,4 +109,15 @@ class PictureSource:
         for picture in pictures:
             brightest = max(brightest, picture.max())
             yield pixels.resized(picture, shape)
+        if brightest < pixels.DIM and not shallow and self._has_floats():
+            raise InputError(
+                f"the floats in {self._path} stay below {pixels.DIM / 255:.2f}, and would be "
+                "rounded to a few grey levels: stretch them to [0, 1], or save them as uint16"
+            )
         pixels.require_light(str(self._path), brightest)
+
+    def _has_floats(self) -> bool:
+        if isinstance(self._items, decoding.ArrayFile):
+            return self._items.has_floats
+        frames = itertools.chain.from_iterable(map(decoding.deep_pictures, self._items))
+        return any(frame.dtype.kind == "f" for frame in frames)
