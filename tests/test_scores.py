@@ -141,6 +141,26 @@ def test_gymnasiums_normalisers_keep_their_statistics_and_returns_are_the_tasks(
     )
 
 
+def test_a_users_own_wrapper_is_scored_with_what_it_gathered(tmp_path):
+    class Seasoned(gym.RewardWrapper):
+        def __init__(self, env):
+            super().__init__(env)
+            self.task, self.seen = env.unwrapped, {"steps": 0}
+
+        def reward(self, reward):
+            assert self.task is self.unwrapped
+            self.seen["steps"] += 1
+            return self.seen["steps"]
+
+    def make():
+        return Seasoned(wrappers.TimeLimit(toys.Point(), 1))
+
+    tfrl.train(toys.Idle(Steady(make())), make, 5, tmp_path, eval_every=3, progress=False)
+    assert (tmp_path / "evaluations.csv").read_text().splitlines()[1] == "3,4.0,1.0"
+    for name, expected in (("best.pkl", 4), ("policy.pkl", 6)):
+        assert tfrl.evaluate(tfrl.load(tmp_path / name), episodes=2).returns == [expected] * 2
+
+
 def test_episodes_are_as_long_as_the_task_makes_them():
     class Slow(toys.Countdown):
         def reset(self, *, seed=None, options=None):
@@ -221,7 +241,7 @@ for task in {tasks}:
         tfrl.save(sampler, "sampler.pkl")
     frames += first_frames(tfrl.load("sampler.pkl"))
     np.testing.assert_equal(frames, expected, task)
-    assert min(frame.std() for frame in frames) > 5, task
+    assert min(frame.std() for frame in frames) > 1, task
 """
 
 

@@ -89,7 +89,7 @@ def test_training_resuming_scoring_filming_and_exporting(name, tmp_path):
     for learned in policy.env_statistics:
         seen = (obs - learned["obs_mean"]) / np.sqrt(learned["obs_var"] + 1e-8)
     feed = {
-        x.name: np.float32([obs[x.name] if isinstance(obs, dict) else obs])
+        x.name: np.float32([obs[x.name.removeprefix("obs_")] if isinstance(obs, dict) else obs])
         for x in session.get_inputs()
     }
     expected = policy.act(trees.stack([seen]), policy.initial_state(1), deterministic=True)[0]

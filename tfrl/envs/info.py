@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.descriptions import describe
-from tfrl.envs import recipes, swapping
+from tfrl.envs import learned, recipes, swapping
 from tfrl.envs.blueprint import Blueprint
 from tfrl.envs.frames import ImgWrapperEnv
 from tfrl.envs.grids import Grid
@@ -41,6 +41,7 @@ class EnvInfo(Serializable):
 
     Attributes:
         blueprint: `None` for an environment that cannot be copied, and that came without an id.
+        learned: what the user's own wrappers have gathered since.
         trained_in: the environment that `train` last used in this one's place.
         path_limit: the steps after which it cut episodes there.
     """
@@ -60,6 +61,7 @@ class EnvInfo(Serializable):
         self.spec, self.wrappers, self._attributes = spec, wrappers, attributes
         self.reward, self.termination = reward, termination
         self.blueprint: Blueprint | None = None
+        self.learned: bytes | None = None
         self.trained_in: EnvInfo | None = None
         self.path_limit: int | None = None
 
@@ -84,11 +86,15 @@ class EnvInfo(Serializable):
         return twin
 
     def get_state(self) -> dict[str, Any]:
-        state = {name: getattr(self, name) for name in ("blueprint", "trained_in", "path_limit")}
+        state = {
+            name: getattr(self, name)
+            for name in ("blueprint", "learned", "trained_in", "path_limit")
+        }
         return {name: value for name, value in state.items() if value is not None}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self.blueprint = state.get("blueprint", self.blueprint)
+        self.learned = state.get("learned")
         self.trained_in, self.path_limit = state.get("trained_in"), state.get("path_limit")
 
     def make(self, env_id: str | None = None) -> gym.Env:
@@ -98,7 +104,7 @@ class EnvInfo(Serializable):
         if env_id is not None:
             return swapping.with_task(self.make(), env_id) if self.wrappers else make(env_id)
         if self.blueprint is not None:
-            env = self.blueprint.make()
+            env = learned.given(self.blueprint.make(), self.learned)
         elif self.spec is not None and recipes.is_recipe(self.spec):
             env = recipes.made(self.spec, self._attributes, self.wrappers)
         else:

@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from tfrl.envs import make, recipes, rendering
+from tfrl.envs import learned, make, recipes, rendering
 from tfrl.envs.blueprint import Blueprint
 from tfrl.envs.info import EnvInfo, path_limit
 from tfrl.errors import InputError
@@ -80,12 +80,13 @@ class EnvSource(Serializable):
         if self._factory is None:
             return self.info.make()
         try:
-            return self._factory()
+            env = self._factory()
         except gym.error.UnregisteredEnv:
             if (spec := self._registered) is None:
                 raise
-        gym.registry[spec.id] = spec  # The user's script registered it only in its own process.
-        return self._factory()
+            gym.registry[spec.id] = spec  # The user's script registered it in its own process.
+            env = self._factory()
+        return learned.given(env, self.info.learned)
 
     def held(self, index: int) -> gym.Env | None:
         """The open environment that serves as copy `index`, if any. Leave it open."""

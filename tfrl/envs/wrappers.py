@@ -35,7 +35,7 @@ def layers(env: gym.Env) -> Iterator[gym.Env]:
     yield env
 
 
-def parts(env: gym.Env) -> list[object]:
+def parts(env: object) -> list[object]:
     """The layers of `env`, and what they hold within a few steps, without models and code."""
     found: dict[int, object] = {}
 

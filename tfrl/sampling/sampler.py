@@ -195,6 +195,7 @@ class Sampler(Serializable):
         for its episode to end, and gives `None` until then, unless it is asked for `at_any_cost`.
         """
         executor = self._started()
+        self.pass_on_learned()
         is_lone = self._count == 1 and isinstance(executor, SlotGroup)
         if not is_lone or (env := executor.each("sole")[0]) is None:
             yield self._source
@@ -204,9 +205,15 @@ class Sampler(Serializable):
             yield self._source.lending([env])
             self._change_copies("begin_again")
 
+    def pass_on_learned(self) -> None:
+        """Let later copies start from what the user's own wrappers have gathered in the first."""
+        if self._executor is not None:
+            self._source.info.learned = self._executor.each("learned")[0]
+
     def leave_episodes(self) -> None:
         """Go on with new episodes in new copies of the environment."""
         self.close()
+        self._source.info.learned = None
         self._saved = [saved and without_episode(saved) for saved in self._saved]
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from tfrl import trees
-from tfrl.envs import raw, rendering
+from tfrl.envs import learned, raw, rendering
 from tfrl.envs.blueprint import Blueprint
 from tfrl.envs.source import EnvSource
 from tfrl.errors import InputError
@@ -145,6 +145,10 @@ class Slot:
         raw.adopt(self.env, statistics)
         if begin_again:
             self.begin_again()
+
+    def learned(self) -> bytes | None:
+        """What the user's own wrappers have gathered, asked of the first copy only."""
+        return None if self._index else learned.read(self.env)
 
     def sole(self) -> gym.Env | None:
         """Its environment, if that cannot be copied and so may be a device."""

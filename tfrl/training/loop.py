@@ -147,6 +147,7 @@ def train(
             if recorder is not None:
                 recorder.note(rows[first_new:], metrics, events)
             bar.update(n_envs)
+        sampler.pass_on_learned()
     if not rows and limit == LONGEST_EPISODE and steps >= _MANY_STEPS * n_envs:
         warnings.warn(
             "no episode has ended, and the environment has no time limit: if the task has no end "

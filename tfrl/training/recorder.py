@@ -152,6 +152,7 @@ class Recorder:
     def _save(self) -> None:
         agent = self._sampler.policy
         with self._pace.saving():
+            self._sampler.pass_on_learned()
             contents = {"agent": agent, "sampler": self._sampler, "progress": self._rows}
             contents |= {"marks": self._marks, "chance": chance.process_state()}
             if self._hooks:
