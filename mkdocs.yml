@@ -32,10 +32,12 @@ plugins:
             allow_inspection: false  # The source is read, and TensorFlow is never imported.
             docstring_options: {warnings: false}  # Docstrings leave the types to signatures.
             docstring_section_style: list
+            extensions: [griffe_inherited_docstrings]
             filters: ["!^_"]
             heading_level: 1
             inherited_members: true
             merge_init_into_class: true
+            separate_signature: true  # Ruff lays it out.
             show_bases: false
             show_root_heading: true
             show_signature_annotations: true

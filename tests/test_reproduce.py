@@ -81,7 +81,6 @@ def test_recording_replaces_only_the_rows_of_its_case_and_seeds(load, folder):
     ]
 
 
-@pytest.mark.slow
 def test_each_learning_script_takes_the_cases_and_seeds_of_its_rows(load, monkeypatch):
     reproduce, runs = load("reproduce"), load("runs")
     parse = runs.parse
