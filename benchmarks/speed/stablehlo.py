@@ -25,9 +25,10 @@ def export(policy: Any, obs: np.ndarray, path: Path) -> None:
     # TensorFlow leaves copies in XLA's own dialect, which JAX's CUDA plugin refuses.
     text = text.replace("mhlo.copy ", "stablehlo.convert ")
     # The parameters are the arguments, less empty ones, and then the captured variables.
+    concrete = function.get_concrete_function(*arguments)
+    by_handle = {id(variable.handle): variable for variable in concrete.variables}
     variables = [
-        tf.raw_ops.ReadVariableOp(resource=x, dtype=tf.float32) if x.dtype == tf.resource else x
-        for x in function.get_concrete_function(*arguments).captured_inputs
+        by_handle[id(x)] if x.dtype == tf.resource else x for x in concrete.captured_inputs
     ]
     inputs = [x.numpy() for x in (*arguments, *variables) if x.shape.num_elements()]
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,6 +41,7 @@ def load(path: Path) -> tuple[Callable[[], np.ndarray], np.ndarray, str]:
     import jax
     from jax.extend.backend import get_backend, get_compile_options
 
+    jax.config.update("jax_enable_x64", True)  # Or float64 inputs would be rounded to float32.
     device = jax.devices()[0]
     program = get_backend().compile_and_load(path.read_text(), [device], get_compile_options(1, 1))
     with np.load(path.with_suffix(".npz")) as saved:
