@@ -152,7 +152,7 @@ class MPCAgent(Serializable):
             "fits": self._fits,
             "report": self.report and dataclasses.asdict(self.report),
             "pieces": self._pieces.get_state(),
-            "keras_fit": self._keras_fit and self._keras_fit.get_state(),
+            "network_fit": self._keras_fit and self._keras_fit.get_state(),
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
@@ -160,8 +160,8 @@ class MPCAgent(Serializable):
         self._pending, self._fits = list(state["pending"]), state["fits"]
         self.report = state["report"] and ModelReport(**state["report"])
         self._pieces.set_state(state.get("pieces") or Pieces().get_state())
-        if self._keras_fit and state.get("keras_fit"):
-            self._keras_fit.set_state(state["keras_fit"])
+        if self._keras_fit and state.get("network_fit"):
+            self._keras_fit.set_state(state["network_fit"])
 
     @property
     def is_trained(self) -> bool:
