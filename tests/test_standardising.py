@@ -214,3 +214,38 @@ def test_auxiliary_rewards_are_the_same_in_any_units_and_stand_still(random_proj
         np.testing.assert_array_equal(agent.auxiliary_values(obs), values)
         rewards.append(agent.auxiliary_rewards(obs))
     np.testing.assert_allclose(*rewards, atol=0.05)
+
+
+def far_room():
+    """A room 5,000 units from the origin, in a space without bounds."""
+    env = gym.make("tfrl.envs:tfrl/PointMaze-v0", maze_type="room_3")
+    space = spaces.Dict(dict.fromkeys(env.observation_space, spaces.Box(*ANY, (2,))))
+    return gym.wrappers.TransformObservation(
+        env, lambda obs: {key: value + 5000 for key, value in obs.items()}, space
+    )
+
+
+@pytest.mark.slow
+def test_goals_are_reached_far_from_the_origin():
+    agent = tfrl.GoalDDPG(env := far_room(), success_radius=0.15, success_ends=True, seed=0)
+    train(agent, env, 5000)
+    assert tfrl.evaluate(agent, env, 20).success_rate > 0.8
+
+
+@pytest.mark.slow
+def test_skills_are_told_apart_far_from_the_origin():
+    agent = tfrl.SkillSAC(far_room(), skill_n=2, objective="smm", seed=0)
+    train(agent, far_room(), 8000)
+    worker = agent._worker
+    batches = worker._replay.sample((10, 128), worker._rng)[0]
+    # In nats. Chance is 0, and log 2 is the most.
+    assert worker._learner.update(batches, worker._rng)[0]["information"] > 0.2
+
+
+@pytest.mark.slow
+def test_a_transition_model_predicts_in_any_units():
+    agent = tfrl.ModelDQN(env := flat(Valve()), seed=0)
+    train(agent, env, 1000)
+    misses = agent.predict(observations(env), np.zeros(16, int)) - OFFSETS
+    # The next state is drawn anew, so the best guess is its mean, which is the offset.
+    assert (abs(misses[:, :2] / UNITS[:2]).mean(axis=0) < 0.3).all()
