@@ -11,9 +11,9 @@ from helpers import ROOT, same_params
 
 import tfrl
 from tfrl.envs.observations import Leaf, ObservationCoder
+from tfrl.export import formats
 from tfrl.networks.standardiser import Standardiser
 from tfrl.replay.sets import digest
-from tfrl.storage import exports
 
 ANY = -np.inf, np.inf
 OFFSETS, UNITS = np.array([101_325.0, 0.0, 7_000.0]), np.array([2.0, 1e-7, 0.0])
@@ -152,7 +152,7 @@ def test_an_export_holds_the_statistics(kind, tmp_path, monkeypatch):
     train(agent, env, 40)
     obs = observations(env, 64)
     inputs = {f"obs_{key}": np.float32(obs[key]) for key in sorted(obs)}
-    exports.write(agent.policy._exported(), kind, path := tmp_path / f"policy.{kind}")
+    formats.write(agent.policy._exported(), kind, path := tmp_path / f"policy.{kind}")
     if kind == "keras":
         found = keras.saving.load_model(path)(list(inputs.values()))
     else:
