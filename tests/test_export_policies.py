@@ -132,6 +132,17 @@ def test_a_recurrent_export_drives_the_bare_environment_as_the_policy_does(stack
         np.testing.assert_allclose(bare.unwrapped.last_u, env.unwrapped.last_u, atol=1e-3)
 
 
+@pytest.mark.slow
+def test_an_export_holds_the_normaliser_that_it_was_trained_behind(tmp_path):
+    agent = tfrl.PPO(gym.make("Pendulum-v1"), **SMALL)
+    tfrl.train(agent, wrappers.NormalizeObservation(gym.make("Pendulum-v1")), 30, progress=False)
+    policy, obs = lively(agent.policy), np.float32([[0.6, 0.8, -2]])
+    (statistics,) = policy.env_statistics
+    seen = (obs - statistics["obs_mean"]) / np.sqrt(statistics["obs_var"] + 1e-8)
+    expected = policy.act(seen, {}, deterministic=True)[0]
+    np.testing.assert_allclose(exported(policy, "onnx", tmp_path)([obs])[0], expected, atol=1e-4)
+
+
 class Doubled(gym.Wrapper):
     def step(self, action):
         obs, *rest = self.env.step(2 * action)

@@ -45,7 +45,6 @@ class Export:
 
     def _problem_in_writing(self, kind: str, path: Path) -> str | None:
         try:
-            formats.call(self.model, self.inputs)  # Keras exports only what it has called.
             formats.write(self.model, kind, path)
             marks.add(kind, path)
             run = formats.opened(kind, path)
@@ -65,7 +64,7 @@ class Export:
 def of_model(model: keras.Model, original: formats.Run | None = None, white: int = 255) -> Export:
     """An encoder or another model, tried on pixels against `original`, or else against itself."""
     rng = np.random.default_rng(0)
-    shapes = [[ROWS, *(size or 64 for size in source.shape[1:])] for source in model.inputs]
+    shapes = formats.input_shapes(model, ROWS)
     inputs = [rng.integers(white + 1, size=shape).astype(np.float32) for shape in shapes]
     return Export(model, inputs, original(inputs) if original else formats.call(model, inputs))
 

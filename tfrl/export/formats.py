@@ -37,6 +37,8 @@ def write(model: "keras.Model", kind: str, path: Path) -> None:
     import tensorflow as tf
 
     specs = [tf.TensorSpec(source.shape, tf.float32, source.name) for source in model.inputs]
+    # Keras exports only what it has called.
+    call(model, [np.zeros(shape, np.float32) for shape in input_shapes(model, 1)])
     if kind == "onnx":
         from tfrl.export import onnx_ops
 
@@ -62,6 +64,11 @@ def opened(kind: str, path: Path) -> Run:
         return functools.partial(call, keras.saving.load_model(path, compile=False))
     loaded = tf.saved_model.load(str(path))
     return lambda inputs: call(loaded.serve, inputs)
+
+
+def input_shapes(model: "keras.Model", rows: int) -> list[list[int]]:
+    """Shapes that `model` takes. An axis of any length gets 64."""
+    return [[rows, *(size or 64 for size in source.shape[1:])] for source in model.inputs]
 
 
 def call(model: Callable[..., object], inputs: Arrays) -> Arrays:

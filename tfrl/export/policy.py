@@ -61,12 +61,17 @@ def of_policy(policy: Exportable) -> Export:
 
 
 def _scalings(policy: Exportable) -> tuple[Scaling | None, Scaling | None]:
-    if not any(_normalises(wrapper) for wrapper, _ in policy._env.wrappers):
+    info = policy._env.trained_in or policy._env
+    if not policy.env_statistics and not any(_normalises(cls) for cls, _ in info.wrappers):
         return None, None
     try:
-        env = policy._env.make()
+        env = info.make()
     except InputError as error:
-        raise InputError(f"the export needs the environment's normalisers, but {error}") from error
+        cause = str(error).partition(": ")[0]  # Its advice is for commands that take --env.
+        raise InputError(
+            f"the export needs the environment's normalisers, but {cause}: use policy.pkl, or "
+            "train in an environment that has an id or can be pickled"
+        ) from error
     with contextlib.closing(env):
         found = layers(raw.frozen(env, policy.env_statistics))
         wrappers = [layer for layer in found if isinstance(layer, gym.Wrapper)]
