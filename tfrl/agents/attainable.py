@@ -55,8 +55,8 @@ class Attainable:
 
     @property
     def params(self) -> dict[str, Any]:
-        rewards = {f"rewards/{k}": v for k, v in self.rewards.params.items()}
-        return self.learner.params | rewards | self.standardiser.params
+        first = self.rewards.params | self.standardiser.params
+        return self.learner.params | {f"rewards/{k}": v for k, v in first.items()}
 
     def observe(self, obs: Leaves, actions: np.ndarray, after: Leaves, *endings: Any) -> None:
         """Take a step of every environment, with `terminated` and `truncated`."""

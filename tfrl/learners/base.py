@@ -108,8 +108,8 @@ class Learner:
         values = vector[:count].tolist()
         if not math.isfinite(sum(values)):
             raise InputError(
-                "training diverged to NaN or infinity, and the last checkpoint is kept: start a new "
-                "run with a lower learning rate, or bring rewards nearer to unit size"
+                "training diverged to NaN or infinity, and the last checkpoint is kept: start a "
+                "new run with a lower learning rate, or bring rewards nearer to unit size"
             )
         return dict(zip(self._metric_names, values, strict=True)), vector[count:]
 
