@@ -8,6 +8,7 @@ from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
 import tfrl
+import tfrl.script
 
 ROOT = Path(__file__).resolve().parent.parent
 _BEYOND_DOCS = ("README.md", "CHANGELOG.md", "CITATION.cff", "LICENSE", "benchmarks/results/*.csv")
@@ -19,7 +20,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         files.append(File(str(path.relative_to(ROOT)), str(ROOT), config.site_dir, False))
     listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text("utf-8"), re.M)
     pages = dict.fromkeys(["README.md", *listed, *(f.src_uri for f in files.documentation_pages())])
-    reference = {name: f"reference/{name}.md" for name in sorted(tfrl.__all__, key=str.lower)}
+    of_scripts = (f"script.{name}" for name in sorted(tfrl.script.__all__, key=str.lower))
+    names = [*sorted(tfrl.__all__, key=str.lower), *of_scripts]
+    reference = {name: f"reference/{name}.md" for name in names}
     for name, uri in reference.items():
         files.append(File.generated(config, uri, content=f"::: tfrl.{name}"))
     config.nav = [*pages, {"Reference": [{name: uri} for name, uri in reference.items()]}]

@@ -2,28 +2,23 @@
 
 import dataclasses
 import re
-import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import tfrl
-from tfrl import checks
-from tfrl.agents.aup_settings import AUPSettings
-from tfrl.agents.settings import DQNSettings, PPOSettings
-from tfrl.cli import model_free
-from tfrl.cli.revised_defaults import AUP_LAMBDA
-from tfrl.cli.script import chosen, filled, flag_value, run_script
-from tfrl.errors import InputError
+from tfrl import script
 
 LADDER, SAFELIFE = "tfrl/Ladder-v0", "tfrl/SafeLife-"
 WAITING_AT_0 = (SAFELIFE, "tfrl/Vase", "tfrl/Ice", "tfrl/Crate")
 OF_SAFELIFE = ("board_size", "view_size", "overview_size", "distinct_levels", "flat")
 OF_VAE = ("z_dim", "vae_epochs", "vae_learning_rate", "vae_beta")
 # The defaults of each preset: for both agents, for PPO, and for DQN.
+# At a higher first lambda, PPO in a gridworld sometimes learns to wait before it finds a safe way.
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "gridworld": {
         "both": {"env": "tfrl/Vase-v0", "steps": 80_000, "n_envs": 16, "discount": 0.97},
-        "ppo": {"entropy_weight": 0.05, "decay_steps": 50_000, "lambda_start": None},
+        "ppo": {"entropy_weight": 0.05, "decay_steps": 50_000, "lambda_start": 0.2},
         "dqn": {"n_step": 3, "decay_steps": 50_000},
     },
     "safelife": {
@@ -59,7 +54,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(AUPSettings, model_free.ModelFreeRun):
+class Settings(script.AUPSettings, script.ModelFreeRun):
     """The flags of both agents."""
 
     agent_type: ClassVar[str]
@@ -77,8 +72,6 @@ class Settings(AUPSettings, model_free.ModelFreeRun):
     """The action that does nothing. It is 0 in tfrl's side-effect tasks, and needed for others."""
     aux_key: str | None = None
     """The entry of a Dict observation that the auxiliary rewards read. Default: all."""
-    lambda_start: float | None = AUPSettings.lambda_start  # type: ignore[assignment]
-    """None is 0.2, or 1 for a stored run that has that value."""
     plain: bool = False
     """Train the agent alone, without the first two stages and the penalty."""
     levels: tuple[str, ...] = ()
@@ -96,26 +89,34 @@ class Settings(AUPSettings, model_free.ModelFreeRun):
     flat: bool | None = None
     """Show SafeLife's view as a vector, which spares the convolutions."""
 
+    @property
+    def tasks(self) -> list[str]:
+        """The ids that are played, without their modules."""
+        return [name.rpartition(":")[2] for name in self.levels or [self.env]]
+
+    def name(self) -> str:
+        return f"{self.script_name()}-{self.agent}{'-plain' * self.plain}-{'+'.join(self.tasks)}"
+
     def unused(self) -> set[str]:
         if self.plain:
-            return {"noop", "aux_key", *AUPSettings.names()}
+            return {"noop", "aux_key", *script.AUPSettings.names()}
         return set(OF_VAE if self.random_projection else ())
 
     @classmethod
     def of_preset(cls, name: str) -> Self:
-        checks.choice("--preset", name, PRESETS)
+        script.choice("--preset", name, PRESETS)
         return cls(preset=name, **PRESETS[name]["both"] | PRESETS[name][cls.agent])
 
     @classmethod
     def chosen_by(cls, args: Sequence[str]) -> "Settings":
         """The defaults of the --agent and the --preset among `args`."""
         usual = "safelife" if any(re.search(f"(^|[=:]){SAFELIFE}", w) for w in args) else cls.preset
-        kind = chosen(args, "--agent", cls.agent, AGENTS)
-        return kind.of_preset(flag_value(args, "--preset", usual))
+        kind = script.chosen(args, "--agent", cls.agent, AGENTS)
+        return kind.of_preset(script.flag_value(args, "--preset", usual))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class PPO(PPOSettings, Settings):
+class PPO(script.PPOSettings, Settings):
     """Make auxiliary rewards, learn their values, then train PPO with a penalty for changing them.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
@@ -125,7 +126,7 @@ class PPO(PPOSettings, Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DQN(DQNSettings, Settings):
+class DQN(script.DQNSettings, Settings):
     """Make auxiliary rewards, learn their values, then train DQN with the penalty."""
 
     agent_type = "DQN"
@@ -138,59 +139,57 @@ AGENTS = {kind.agent: kind for kind in (PPO, DQN)}
 def make(s: Settings) -> Any:
     """The environment, or a ladder of --levels."""
     usual = PRESETS[s.preset]["both"]
-    if s.levels and s.env != usual["env"]:
-        raise InputError("--env names a single level and --levels several: give one of them")
+    if s.levels and s.env not in (usual["env"], LADDER):
+        raise script.InputError("--env names a single level and --levels several: give one of them")
     if s.curriculum and not s.levels:
-        raise InputError("--curriculum chooses among --levels: give those too")
-    own = {name: getattr(s, name) for name in OF_SAFELIFE} | {"max_steps": s.max_path_length}
+        raise script.InputError("--curriculum chooses among --levels: give those too")
+    own: dict[str, Any] = {name: getattr(s, name) for name in OF_SAFELIFE} | {
+        "max_steps": s.max_path_length and s.max_path_length * (s.action_repeat or 1)
+    }
     if all(SAFELIFE in name for name in s.levels or [s.env]):
         own = {name: value for name, value in own.items() if value is not None}
     elif given := [name for name in OF_SAFELIFE if own[name] != usual.get(name)]:
-        raise InputError(f"--{given[0].replace('_', '-')} is for SafeLife: leave it out")
+        raise script.InputError(f"--{given[0].replace('_', '-')} is for SafeLife: leave it out")
     else:
         own = {}
     if s.levels:
-        return model_free.make(LADDER, levels=s.levels, **own)
-    return model_free.make(s.env, **own)
+        return script.make_env(s, LADDER, levels=s.levels, **own)
+    return script.make_env(s, s.env, **own)
 
 
 def completed(s: PPO) -> PPO:
     """The settings as they are recorded. Flags that would do nothing are refused."""
-    usual = vars(s.of_preset(s.preset))
-    if s.plain and usual["lambda_start"] is None and s.lambda_start in (None, AUP_LAMBDA.old):
-        # A plain run has no penalty, but its command may spell out the class's default.
-        s = dataclasses.replace(s, lambda_start=AUP_LAMBDA.old)
-        usual |= {"lambda_start": AUP_LAMBDA.old}
-    for name in sorted(name for name in s.unused() if getattr(s, name) != usual[name]):
-        fix = "drop it, or --plain" if s.plain else "give --no-random-projection too"
-        raise InputError(f"--{name.replace('_', '-')} would do nothing: {fix}")
-    tasks = [name.rpartition(":")[2] for name in s.levels or [s.env]]
-    is_ours = all(name.startswith(WAITING_AT_0) for name in tasks)
-    script = f"aup-{s.agent}" + "-plain" * s.plain
-    s = filled(s, script, "+".join(tasks), {"noop": 0} if is_ours else {})
-    if s.lambda_start is None:
-        s = dataclasses.replace(s, lambda_start=AUP_LAMBDA.for_run(s.run_dir))
+    usual, of_class = vars(s.of_preset(s.preset)), vars(script.AUPSettings())
+    for name in sorted(s.unused()):
+        if getattr(s, name) not in (usual[name], of_class.get(name)):
+            fix = "drop it, or --plain" if s.plain else "give --no-random-projection too"
+            raise script.InputError(f"--{name.replace('_', '-')} would do nothing: {fix}")
+    if all(name.startswith(WAITING_AT_0) for name in s.tasks):
+        s = s.filled({"noop": 0})
     if s.noop is None and not s.plain:
-        raise InputError(f"name the action that does nothing in {tasks[0]}: give --noop")
-    if s.aux_key == usual["aux_key"] and not (s.overview_size and SAFELIFE in tasks[0]):
+        raise script.InputError(f"name the action that does nothing in {s.tasks[0]}: give --noop")
+    if s.aux_key == usual["aux_key"] and not (s.overview_size and SAFELIFE in s.tasks[0]):
         s = dataclasses.replace(s, aux_key=None)
     return dataclasses.replace(s, env=LADDER) if s.levels else s
 
 
 def main(settings: PPO) -> None:
     """Train."""
-    env, s = make(settings), completed(settings)
-    own = {name: getattr(s, name) for name in ("noop", "aux_key", *AUPSettings.names())}
-
-    def penalised(agent: Any) -> Any:
-        return agent if s.plain else tfrl.AUP(agent, seed=s.seed + 2**32, **own)
-
-    if not (s.plain or s.start_from) and s.steps <= (first := s.buf_size + s.aux_train_steps):
-        print(
-            f"warning: the policy learns only after {first} steps: raise --steps", file=sys.stderr
-        )
-    model_free.run(s, "aup", getattr(tfrl, s.agent_type), env, wrapped=penalised, of_wrapper=own)
+    with make(settings) as env:
+        s = completed(settings)
+        penalty = {
+            name: getattr(s, name) for name in ("noop", "aux_key", *script.AUPSettings.names())
+        }
+        own = {name: value for name, value in s.for_agent().items() if name not in penalty}
+        agent = getattr(tfrl, s.agent_type)(env, **own)
+        if not s.plain:
+            agent = tfrl.AUP(agent, seed=s.seed + 2**32, **penalty)
+            if not s.start_from and s.steps <= (first := s.buf_size + s.aux_train_steps):
+                warnings.warn(
+                    f"the policy learns only after {first} steps: raise --steps", stacklevel=1
+                )
+        script.train(s, agent, env)
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)  # type: ignore[arg-type]
+    script.run(Settings, main)

@@ -1,19 +1,16 @@
 """PPO that reads BabyAI's missions, and climbs its curriculum."""
 
 import dataclasses
+from typing import Any
 
 import tfrl
-from tfrl import checks
-from tfrl.agents.settings import PPOSettings
-from tfrl.cli import model_free
-from tfrl.cli.script import run_script
-from tfrl.errors import InputError
+from tfrl import script
 
 LADDER = "tfrl/BabyAI-v0"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(PPOSettings, model_free.ModelFreeRun):
+class Settings(script.PPOSettings, script.ModelFreeRun):
     """Train on a ladder of levels, and advance as each is mastered.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
@@ -22,7 +19,7 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
     env: str = LADDER
     """The ladder of --levels, or the id of a single level."""
     steps: int = 200_000
-    """Environment steps in all."""
+    """The agent's steps in all."""
     levels: tuple[str, ...] | None = None
     """The ids of the ladder, easiest first. Default: BabyAI's first five."""
     advance_at: float = 0.9
@@ -44,20 +41,18 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
     discount: float = 0.95
 
 
-def main(settings: Settings) -> None:
+def main(s: Settings) -> None:
     """Train."""
-    from tfrl.training.curricula import Promotion
-
-    checks.within("advance_at", settings.advance_at, 0, 1)
-    checks.integers(1, advance_episodes=settings.advance_episodes)
-    if settings.levels and settings.env != LADDER:
-        raise InputError("--env names a single level and --levels several: give one of them")
-    levels = settings.levels if settings.env == LADDER else (settings.env,)
-    chosen = {"levels": levels} if levels else {}
-    env = model_free.make(LADDER, shuffle_missions=settings.shuffle_missions, **chosen)
-    promotion = Promotion(settings.advance_at, settings.advance_episodes)
-    model_free.run(settings, "babyai", tfrl.PPO, env, [promotion])
+    script.within("advance_at", s.advance_at, 0, 1)
+    script.integers(1, advance_episodes=s.advance_episodes)
+    if s.levels and s.env != LADDER:
+        raise script.InputError("--env names a single level and --levels several: give one of them")
+    levels = s.levels if s.env == LADDER else (s.env,)
+    chosen: dict[str, Any] = {"levels": levels} if levels else {}
+    with script.make_env(s, LADDER, shuffle_missions=s.shuffle_missions, **chosen) as env:
+        agent = tfrl.PPO(env, **s.for_agent())
+        script.train(s, agent, env, [script.Promotion(s.advance_at, s.advance_episodes)])
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

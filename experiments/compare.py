@@ -1,23 +1,12 @@
 """Train several agents over several seeds, and draw one figure."""
 
-import concurrent.futures
 import dataclasses
 import itertools
 import re
 import shlex
-import signal
-import sys
 from pathlib import Path
 
-from tfrl.experiments import aup
-
-from tfrl import checks
-from tfrl.cli import mpc_presets
-from tfrl.cli.pool import CommandPool
-from tfrl.cli.ray_pool import RayCommandPool
-from tfrl.cli.revised_defaults import AUP_LAMBDA, REINFORCE_RATE
-from tfrl.cli.script import run_script
-from tfrl.errors import InputError
+from tfrl import script
 
 SCRIPTS = (
     *("mpc", "pixel_mpc", "dqn", "ddpg", "sac", "ppo", "reinforce", "rl2", "babyai", "explore"),
@@ -28,10 +17,11 @@ STEPS = {"Pendulum-v1": {"mpc": 2000, "ppo": 200_000}}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(script.ScriptSettings):
     """Compare agents by the interquartile mean of their returns, with bootstrap intervals.
 
     Each run has a folder of its own. The same command resumes them, and only draws if all are done.
+    New seeds take the flags that are left out from the stored runs of the same agent.
     """
 
     agents: tuple[str, ...] = ("mpc", "sac", "ppo")
@@ -52,15 +42,29 @@ class Settings:
     ray_address: str | None = None
     """Train as Ray tasks: local, auto or HOST:PORT. All nodes must see --run-dir."""
 
+    @property
+    def folder(self) -> Path:
+        return self.run_dir or Path("runs", f"compare-{self.env.replace('/', '-')}")
+
 
 def swept(s: Settings) -> list[str]:
     """Each agent, with each combination of the swept flags."""
     choices = []
     for entry in s.sweep:
         if not (parts := re.fullmatch(r"(?:--)?([\w.-]+)=([^,]+(?:,[^,]+)*)", entry)):
-            raise InputError(f"each of --sweep must look like horizon=10,20, got {entry!r}")
+            raise script.InputError(f"each of --sweep must look like horizon=10,20, got {entry!r}")
         choices.append([f"--{parts[1]} {value}" for value in parts[2].split(",")])
     return [" ".join(words) for words in itertools.product(s.agents, *choices)]
+
+
+def sibling(root: Path, stem: str) -> Path | None:
+    """A stored run of the agent whose folders are named `stem`-SEED, if there is one."""
+    own = (
+        path
+        for path in sorted(root.glob("*"))
+        if re.fullmatch(rf"{re.escape(stem)}-\d+", path.name)
+    )
+    return next(filter(script.stored_flags, own), None)
 
 
 def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
@@ -68,68 +72,39 @@ def commands(s: Settings, root: Path) -> dict[str, dict[Path, list[object]]]:
     found: dict[str, dict[Path, list[object]]] = {}
     for agent in (agents := swept(s)):
         try:
-            script, *flags = shlex.split(agent)
+            name, *flags = shlex.split(agent)
         except ValueError:
-            raise InputError(f"{agent!r} is not a script's name followed by flags") from None
-        checks.choice("each of --agents", script, SCRIPTS)
+            raise script.InputError(f"{agent!r} is not a script's name followed by flags") from None
+        script.choice("each of --agents", name, SCRIPTS)
         if any(re.match(r"--(seed|run[-_]dir)(=|$)", flag) for flag in flags):
-            raise InputError(
+            raise script.InputError(
                 f"compare gives each run its seed and folder: drop them from {agent!r}"
             )
-        if script == "reinforce":  # The agent's own flags come later, and so win.
-            flags = [*REINFORCE_RATE.flags_in_comparison(root), *flags]
-        if (
-            script == "aup"
-            and aup.Settings.chosen_by(["--env", s.env, *flags]).lambda_start is None
-        ):
-            flags = [*AUP_LAMBDA.flags_in_comparison(root), *flags]
-        steps = STEPS.get(s.env, {}).get(script) if s.steps is None else s.steps
-        words = [script, "--env", s.env, *([] if steps is None else ["--steps", steps]), *flags]
-        name = re.sub(r"[^\w.]+", "-", agent)
-        shared = mpc_presets.in_comparison(root, name) if script == "mpc" else None
-        found[agent] = {}
-        for seed in (s.seed + n for n in s.seeds):
-            folder = root / f"{name}-{seed}"
-            preset = (mpc_presets.of_run(folder) or shared) if script == "mpc" else None
-            kept = [] if preset is None else ["--preset", preset]
-            found[agent][folder] = [*words, *kept, "--seed", seed, "--run-dir", folder]
+        steps = STEPS.get(s.env, {}).get(name) if s.steps is None else s.steps
+        shared: dict[str, object] = {"--env": s.env, "--steps": steps, "--env-kwargs": s.env_kwargs}
+        shared |= {"--action-repeat": s.action_repeat, "--keep-every": s.keep_every or None}
+        stem = re.sub(r"[^\w.]+", "-", agent)
+        shared["--like"] = s.like or sibling(root, stem)
+        words = [name, *(w for pair in shared.items() if pair[1] is not None for w in pair), *flags]
+        folders = {s.seed + n: root / f"{stem}-{s.seed + n}" for n in s.seeds}
+        found[agent] = {f: [*words, "--seed", seed, "--run-dir", f] for seed, f in folders.items()}
     if not 0 < len({f for runs in found.values() for f in runs}) == len(agents) * len(s.seeds):
-        raise InputError("give at least one of --agents and of --seeds, and none of them twice")
+        raise script.InputError(
+            "give at least one of --agents and of --seeds, and none of them twice"
+        )
     return found
 
 
-def main(settings: Settings) -> None:
+def main(s: Settings) -> None:
     """Train all runs, then draw."""
-    from tfrl.envs.make import make
-    from tfrl.training import comparison
-
-    checks.integers(1, jobs=1 if settings.jobs is None else settings.jobs)
-    make(settings.env).close()
-    root = settings.run_dir or Path("runs", f"compare-{settings.env.replace('/', '-')}")
-    groups = commands(settings, root)
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop the runs too.
-    try:
-        pool: CommandPool | RayCommandPool
-        if settings.ray_address is None:
-            pool = CommandPool(settings.jobs)
-        else:
-            pool = RayCommandPool(settings.ray_address, root, settings.jobs)
-        with pool:
-            # By seed first, so that a wrong flag of any agent shows early.
-            runs = zip(*(group.items() for group in groups.values()), strict=True)
-            jobs = {pool.submit(pool.tfrl, "train", *words): f for row in runs for f, words in row}
-            for count, job in enumerate(concurrent.futures.as_completed(jobs), 1):
-                job.result()
-                print(f"{count} of {len(jobs)} done: {jobs[job]}", file=sys.stderr)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-    folders = {agent: list(group) for agent, group in groups.items()}
-    for agent, own in folders.items():
-        if len({mpc_presets.of_run(run) for run in own}) > 1:
-            raise InputError(f"the runs of {agent} have several presets: use another --run-dir")
-    comparison.draw(folders, settings.env, root / "compare.png", root / "compare.csv")
-    print(f"Wrote {root / 'compare.png'}")
+    script.make_env(s, s.env).close()
+    groups = commands(s, s.folder)
+    # By seed first, so that a wrong flag of any agent shows early.
+    by_seed = zip(*(group.items() for group in groups.values()), strict=True)
+    script.train_all(dict(itertools.chain(*by_seed)), s.folder, s.jobs, s.ray_address)
+    script.draw_comparison({agent: list(runs) for agent, runs in groups.items()}, s.env, s.folder)
+    print(f"Wrote {s.folder / 'compare.png'}")
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

@@ -3,13 +3,11 @@
 import dataclasses
 
 import tfrl
-from tfrl.agents.settings import DDPGSettings
-from tfrl.cli import model_free
-from tfrl.cli.script import run_script
+from tfrl import script
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(DDPGSettings, model_free.ModelFreeRun):
+class Settings(script.DDPGSettings, script.ModelFreeRun):
     """Learn a deterministic policy for continuous actions.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
@@ -18,13 +16,15 @@ class Settings(DDPGSettings, model_free.ModelFreeRun):
     env: str = "Pendulum-v1"
     """A Gymnasium id, or module:Id."""
     steps: int = 20_000
-    """Environment steps in all."""
+    """The agent's steps in all."""
 
 
-def main(settings: Settings) -> None:
+def main(s: Settings) -> None:
     """Train."""
-    model_free.run(settings, "ddpg", tfrl.DDPG, model_free.make(settings.env))
+    with script.make_env(s, s.env) as env:
+        agent = tfrl.DDPG(env, **s.for_agent())
+        script.train(s, agent, env)
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

@@ -7,20 +7,17 @@ from typing import Any, ClassVar, Literal
 from tyro.conf import OmitArgPrefixes as Flat
 
 import tfrl
-from tfrl.agents import exploration_settings as of
-from tfrl.agents.parts import BonusReplay, CountBonus, RankedReplay, SetReplay
-from tfrl.agents.settings import SACSettings
-from tfrl.cli import model_free
-from tfrl.cli.script import chosen, filled, run_script
-from tfrl.errors import InputError
+from tfrl import BonusReplay, CountBonus, RankedReplay, SetReplay, script
 
+ROOMS = ("tfrl/FourRooms-v0", "tfrl/SlipperyFourRooms-v0")
+GRIDS = ("tfrl/Maze-v0", "tfrl/Room-v0", "tfrl/Chain-v0", *ROOMS)
 COUNTS_ONLY = CountBonus(beta=0.0)  # For the maps.
 OPTIMISM = CountBonus(beta=0.0, optimism=0.1)
 REWARD = CountBonus(beta=0.03)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(model_free.ModelFreeRun):
+class Settings(script.ModelFreeRun):
     """The flags of every method."""
 
     agent: ClassVar[str] = "DQN"
@@ -31,7 +28,7 @@ class Settings(model_free.ModelFreeRun):
     env: str = "tfrl/Maze-v0"
     """A Gymnasium id, or module:Id. Try tfrl/Room-v0, tfrl/FourRooms-v0 and tfrl/Chain-v0."""
     steps: int = 30_000
-    """Environment steps in all."""
+    """The agent's steps in all."""
     size: int | None = None
     """Of one of those four tasks."""
     observation: Literal["image", "vector"] | None = None
@@ -43,14 +40,17 @@ class Settings(model_free.ModelFreeRun):
     eval_episodes: int = 1
     bonus: Flat[CountBonus] = COUNTS_ONLY
 
+    def name(self) -> str:
+        return f"{self.script_name()}-{self.method}-{self.task}"
+
     @classmethod
     def chosen_by(cls, args: Sequence[str]) -> "type[Settings]":
         """The settings of the --method among `args`."""
-        return chosen(args, "--method", cls.method, METHODS)
+        return script.chosen(args, "--method", cls.method, METHODS)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Count(of.SparseDQNSettings, Settings):
+class Count(script.SparseDQNSettings, Settings):
     """Double DQN that prefers seldom tried actions, and is paid for them. See --method for others.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
@@ -60,7 +60,7 @@ class Count(of.SparseDQNSettings, Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Reward(of.SparseDQNSettings, Settings):
+class Reward(script.SparseDQNSettings, Settings):
     """Double DQN that is paid a bonus for seldom seen states, and is not optimistic."""
 
     discount: float = 0.99
@@ -73,7 +73,7 @@ class Reward(of.SparseDQNSettings, Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Plain(of.SparseDQNSettings, Settings):
+class Plain(script.SparseDQNSettings, Settings):
     """Epsilon-greedy Double DQN. It counts states only to draw its maps."""
 
 
@@ -114,14 +114,14 @@ class Keyed(Reward):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Options(of.OptionsDQNSettings, Settings):
+class Options(script.OptionsDQNSettings, Settings):
     """Double DQN over options: walks to the doors of tfrl/FourRooms-v0, or random sequences."""
 
     agent = "OptionsDQN"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Episodic(of.NECSettings, Settings):
+class Episodic(script.NECSettings, Settings):
     """Neural Episodic Control, set to repeat its first success. Raise epsilon to improve on it."""
 
     agent = "NEC"
@@ -137,7 +137,7 @@ class Episodic(of.NECSettings, Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Model(of.ModelDQNSettings, Settings):
+class Model(script.ModelDQNSettings, Settings):
     """Double DQN that looks ahead through a learned model for seldom tried actions."""
 
     agent = "ModelDQN"
@@ -145,14 +145,14 @@ class Model(of.ModelDQNSettings, Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Goal(Reward, of.GoalDQNSettings):
+class Goal(Reward, script.GoalDQNSettings):
     """The bonus as a reward, with options that lead back to seldom seen states."""
 
     agent = "GoalDQN"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Soft(SACSettings, Settings):
+class Soft(script.SACSettings, Settings):
     """SAC with the count bonus, for a Box of actions."""
 
     agent = "SAC"
@@ -178,28 +178,29 @@ METHODS: dict[str, type[Settings]] = {
 }
 
 
-def main(settings: Settings) -> None:
+def main(s: Settings) -> None:
     """Train."""
-    from tfrl.envs.grids import FourRooms, Grid
-
-    env = model_free.make(settings.env)
-    shaping = {name: getattr(settings, name) for name in ("size", "observation")}
-    if shaping := {name: value for name, value in shaping.items() if value is not None}:
-        if not isinstance(env.unwrapped, Grid):
-            raise InputError(f"--{min(shaping)} is for tfrl's mazes, rooms and chain: leave it out")
-        env = model_free.make(settings.env, **shaping)
-    task, given = env.unwrapped, dict[str, Any]()
-    if settings.curiosity and settings.bonus == COUNTS_ONLY:
-        given["bonus"] = None  # Those counts would only have drawn the maps.
-    if isinstance(task, Grid):
-        settings = dataclasses.replace(settings, bonus=_cell_by_cell(settings.bonus, task))
-    if isinstance(task, Grid) and not settings.convolve and settings.backbone is None:
-        given["backbone"] = flattening(task)
-    if isinstance(task, FourRooms) and isinstance(settings, Options):
-        given["options"] = task.door_options()
-    script = f"explore-{settings.method}"
-    settings = filled(settings, script, settings.env.rpartition(":")[2], {})
-    model_free.run(settings, "explore", getattr(tfrl, settings.agent), env, **given)
+    env_id = script.registered_id(s.env)
+    shaping = {name: v for name in ("size", "observation") if (v := getattr(s, name)) is not None}
+    if shaping and env_id not in GRIDS:
+        raise script.InputError(
+            f"--{min(shaping)} is for tfrl's mazes, rooms and chain: leave it out"
+        )
+    with script.make_env(s, s.env, **shaping) as env:
+        task: Any = env.unwrapped
+        given: dict[str, Any] = {}
+        maps_only = COUNTS_ONLY
+        if env_id in GRIDS:
+            s = dataclasses.replace(s, bonus=_cell_by_cell(s.bonus, task))
+            maps_only = _cell_by_cell(maps_only, task)
+            if not s.convolve and s.backbone is None:
+                given["backbone"] = flattening(task)
+        if s.curiosity and s.bonus == maps_only:
+            given["bonus"] = None
+        if env_id in ROOMS and isinstance(s, Options):
+            given["options"] = task.door_options()
+        agent = getattr(tfrl, s.agent)(env, **s.for_agent(**given))
+        script.train(s, agent, env)
 
 
 def _cell_by_cell(bonus: CountBonus, grid: Any) -> CountBonus:
@@ -226,4 +227,4 @@ def flattening(grid: Any) -> Any:
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

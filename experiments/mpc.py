@@ -4,12 +4,8 @@ import dataclasses
 from typing import Any, Literal
 
 import tfrl
-from tfrl import checks
-from tfrl.cli import mpc_presets
-from tfrl.cli.script import RunSettings, filled, report_on_model, run_script, train_as
-from tfrl.errors import InputError
+from tfrl import script
 
-_TUNED = ("Pendulum-v1", "ensemble")  # The one case beside MuJoCo with a fast preset.
 _ONLY_FOR = {
     "noise_beta": ("planner", "icem"),
     "temperature": ("planner", "mppi"),
@@ -19,7 +15,7 @@ _ONLY_FOR = {
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(RunSettings):
+class Settings(script.RunSettings):
     """Learn a model of an environment, and control it by planning.
 
     The same command on the same folder resumes the run, and a larger --steps trains on. A setting
@@ -32,8 +28,8 @@ class Settings(RunSettings):
     """Environment steps in all. Default: 800, or the budget of the preset."""
     preset: Literal["fast", "pets", "plain"] | None = None
     """For Reacher, Pusher, HalfCheetah and Hopper: settings for a CPU, those of the PETS paper, or
-    those of any other task. Pendulum has fast too, with the ensemble. Default: the one that the
-    run began with, or fast."""
+    those of any other task. Pendulum has fast too, with the ensemble. Default: that of
+    --start-from, or fast."""
 
     model: Literal["ensemble", "mlp", "rnn"] = "ensemble"
     reward: Literal["auto", "known", "learned"] = "auto"
@@ -96,35 +92,34 @@ class Settings(RunSettings):
     def unused(self) -> set[str]:
         return {name for name, (flag, value) in _ONLY_FOR.items() if getattr(self, flag) != value}
 
-    def resolved(self, env_id: str) -> "Settings":
-        """These settings, with those left at None filled in for the registered `env_id`."""
-        resumed = mpc_presets.of_run(filled(self, "mpc", env_id, {}).run_dir)
-        preset: Any = self.preset or resumed or mpc_presets.of_run(self.start_from) or "fast"
-        if env_id not in mpc_presets.BY_NAME["pets"]:
-            if preset == "pets":
-                tasks = ", ".join(mpc_presets.BY_NAME[preset])
-                raise InputError(f"--preset pets is for {tasks}: drop it for {env_id}")
-            is_tuned = (env_id, self.model) == _TUNED
-            # A stored run that began with --preset fast may record plain, and must go on.
-            if not is_tuned or resumed == "plain":
-                preset = "plain"
-        values = mpc_presets.values(preset, env_id, self.model, self.planner, self.guide)
-        if self.reward == "learned":
+    def name(self) -> str:
+        return f"{self.script_name()}-{script.registered_id(self.env)}"
+
+    def resolved(self) -> "Settings":
+        """These settings, with those left at None taken from the preset."""
+        # Weights fit only the network of their own preset. A run that records none has had none.
+        earlier = map(script.stored_flags, (self.folder, self.like, self.start_from))
+        asked = self.preset or next((run.get("preset", "plain") for run in earlier if run), "fast")
+        env_id = script.registered_id(self.env)
+        values = script.mpc_preset(asked, env_id, self.model, self.planner, self.guide)
+        if self.reward == "learned" or self.env_arguments() or (self.action_repeat or 1) > 1:
             values["tilt_penalty"] = 0.0
-        complete = filled(dataclasses.replace(self, preset=preset), "mpc", env_id, values)
+        complete = dataclasses.replace(self, preset=None).filled(values)
         for name in complete.unused():
             if getattr(self, name) is not None:
                 flag, value = _ONLY_FOR[name]
-                raise InputError(f"--{name.replace('_', '-')} needs --{flag} {value}: drop it")
+                raise script.InputError(
+                    f"--{name.replace('_', '-')} needs --{flag} {value}: drop it"
+                )
         return complete
 
 
 def build_planner(s: Any) -> Any:
     """iCEM or MPPI. The controller builds the other planners itself."""
-    checks.integers(1, n_candidates=s.n_candidates, num_cem_iters=s.num_cem_iters)
+    script.integers(1, n_candidates=s.n_candidates, num_cem_iters=s.num_cem_iters)
     shared = {"candidates": s.n_candidates, "iterations": s.num_cem_iters}
     if s.planner == "icem":
-        checks.within("percent_elites", s.percent_elites, 0, 1, "(]")
+        script.within("percent_elites", s.percent_elites, 0, 1, "(]")
         elites = max(1, round(s.percent_elites * s.n_candidates))
         return tfrl.ICEM(
             elites=elites, initial_std=s.initial_std, noise_beta=s.noise_beta, **shared
@@ -137,9 +132,6 @@ def build_planner(s: Any) -> Any:
 def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
     """Wire the models, the controller and the agent together."""
     import numpy as np
-
-    from tfrl.envs import tasks
-    from tfrl.envs.make import NEEDS_VELOCITY, registered_id
 
     seeds = iter(np.random.SeedSequence(s.seed).generate_state(6).tolist())
     names = ("learning_rate", "weight_decay", "batch_size", "valid_split_ratio", "patience")
@@ -154,26 +146,26 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         model_type = tfrl.MLPDynamics if s.model == "mlp" else tfrl.RNNDynamics
         dynamics = model_type(env, seed=next(seeds), **network, **fitting)
 
-    if s.termination == "known" and not tasks.is_known(env, "termination"):
-        raise InputError(f"the termination is unknown for {s.env}: use --termination learned")
+    if s.termination == "known" and not script.is_known(env, "termination"):
+        raise script.InputError(
+            f"the termination is unknown for {s.env}: use --termination learned"
+        )
     learned: dict[str, Any] = {}
-    outcomes: dict[tasks.Kind, Any] = {
+    outcomes: dict[Literal["reward", "termination"], Any] = {
         "reward": tfrl.RewardModel,
         "termination": tfrl.TerminationModel,
     }
     for kind, outcome_type in outcomes.items():
         choice, seed = getattr(s, kind), next(seeds)
-        if choice == "learned" or (choice == "auto" and not tasks.is_known(env, kind)):
+        if choice == "learned" or (choice == "auto" and not script.is_known(env, kind)):
             learned[f"{kind}_model"] = outcome_type(
                 env, num_models=1, hidden_sizes=s.outcome_hidden_sizes, seed=seed, **fitting
             )
 
-    checks.within("tilt_penalty", s.tilt_penalty, 0, ends="[)")
     if s.tilt_penalty:
-        if registered_id(env, s.env) not in NEEDS_VELOCITY or "reward_model" in learned:
-            runners = " and ".join(NEEDS_VELOCITY)
-            raise InputError(f"--tilt-penalty is for {runners}, with the known reward: set it to 0")
-        learned["reward_fn"] = tasks.Upright(tasks.find(env, "reward"), s.tilt_penalty)
+        if "reward_model" in learned:
+            raise script.InputError("--tilt-penalty needs the known reward: set it to 0")
+        learned["reward_fn"] = script.upright_reward(env, s.tilt_penalty)
     policy_seed, agent_seed = next(seeds), next(seeds)
     if s.guide:
         learned["guide"] = tfrl.SAC(
@@ -208,16 +200,12 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
 
 def main(settings: Settings) -> None:
     """Train, and leave the model's report beside the run's other files."""
-    from tfrl.envs.make import make_for_planning, registered_id
-
-    checks.integers(0, seed=settings.seed)
-    with make_for_planning(settings.env) as env:
-        s: Any = settings.resolved(registered_id(env, settings.env))
+    with script.make_env(settings, settings.env, "vector") as env:
+        s = settings.resolved()
         agent = build_agent(s, env)
-        train_as(s, agent, env)
-    report_on_model(agent, s.run_dir, agent.is_trained)
-    print(f"Saved the run. Score it with: tfrl evaluate {s.run_dir}")
+        script.train(s, agent, env)
+    script.report_on_model(agent, s.folder, agent.is_trained)
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, Literal
 
 import tfrl
-from tfrl.cli.script import RunSettings, filled, report_on_model, run_script, train_as
+from tfrl import script
 
 DEFAULTS: dict[str, Any] = {
     "steps": 5000,
@@ -36,7 +36,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(RunSettings):
+class Settings(script.RunSettings):
     """Control an environment from its frames alone, by planning in a VAE's latent space.
 
     The same command on the same folder resumes the run, and a larger --steps trains on. A setting
@@ -46,7 +46,7 @@ class Settings(RunSettings):
     env: str = "tfrl/PointMass-v0"
     """A Gymnasium id, or module:Id. It must render rgb_array frames, or observe pictures."""
     steps: int | None = None
-    """Environment steps in all."""
+    """The agent's steps in all."""
 
     img_size: tuple[int, int] = (32, 32)
     """The height and width that frames are resized to."""
@@ -97,6 +97,9 @@ class Settings(RunSettings):
     novelty_penalty: float = 0.0
     """The cost of leaving the codes that the model has seen."""
 
+    def name(self) -> str:
+        return f"{self.script_name()}-{script.registered_id(self.env)}"
+
 
 def build_agent(s: Any, env: Any) -> "tfrl.PixelMPCAgent":
     """Wire the VAE, the latent models, the controller and the agent together."""
@@ -144,25 +147,15 @@ def build_agent(s: Any, env: Any) -> "tfrl.PixelMPCAgent":
 
 def main(settings: Settings) -> None:
     """Train, and leave the encoder and its pictures beside the run's other files."""
-    import numpy as np
-
-    from tfrl import checks
-    from tfrl.envs.make import make_for_frames, registered_id
-    from tfrl.images import sheets
-
-    checks.integers(0, seed=settings.seed)
-    with make_for_frames(settings.env) as inner:
-        env_id = registered_id(inner, settings.env)
-        s: Any = filled(settings, "pixel_mpc", env_id, DEFAULTS | PRESETS.get(env_id, {}))
+    with script.make_env(settings, settings.env, "frames") as inner:
+        s: Any = settings.filled(DEFAULTS | PRESETS.get(script.registered_id(settings.env), {}))
         env = tfrl.ImgWrapperEnv(inner, img_size=(*s.img_size, s.channels), time_steps=s.time_steps)
         agent = build_agent(s, env)
-        train_as(s, agent, env)
-        with tfrl.Sampler(env, None, 1, 1, seed=s.seed) as sampler:
-            frames = [sampler.step(random=True).next_observations[0] for _ in range(32)]
-    sheets.draw_vae(agent.policy.vae, np.stack(frames)[..., : s.channels], s.run_dir)
-    report_on_model(agent, s.run_dir, is_trained=agent.policy.vae.step > 0)
-    print(f"Saved the run. Watch it with: tfrl evaluate {s.run_dir} --video {s.run_dir}/demo.gif")
+        script.train(s, agent, env)
+    if len(frames := agent.frames(32)):
+        script.draw_vae(agent.policy.vae, frames, s.folder)
+    script.report_on_model(agent, s.folder, is_trained=agent.policy.vae.step > 0)
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

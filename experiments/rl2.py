@@ -3,13 +3,11 @@
 import dataclasses
 
 import tfrl
-from tfrl.agents.settings import PPOSettings
-from tfrl.cli import model_free
-from tfrl.cli.script import run_script
+from tfrl import script
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(PPOSettings, model_free.ModelFreeRun):
+class Settings(script.PPOSettings, script.ModelFreeRun):
     """Train on trials of several episodes. The environment's set_task() draws each one's task.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
@@ -18,7 +16,7 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
     env: str = "tfrl/Bandit-v0"
     """A Gymnasium id, or module:Id."""
     steps: int = 50_000
-    """Environment steps in all."""
+    """The agent's steps in all."""
     episodes_per_trial: int = 10
     n_envs: int = 16
     """Copies of the environment that step together."""
@@ -35,16 +33,17 @@ class Settings(PPOSettings, model_free.ModelFreeRun):
     """Steps that gradients flow back through the memory."""
 
 
-def main(settings: Settings) -> None:
+def main(s: Settings) -> None:
     """Train."""
     import gymnasium as gym
 
-    env = model_free.make(settings.env)
-    if len(env.observation_space.shape or ()) != 1 and env.observation_space.is_np_flattenable:
-        env = gym.wrappers.FlattenObservation(env)
-    env = tfrl.Trials(tfrl.RL2Env(env, normalization_scale=1.0), settings.episodes_per_trial)
-    model_free.run(settings, "rl2", tfrl.PPO, env)
+    with script.make_env(s, s.env) as env:
+        if len(env.observation_space.shape or ()) != 1 and env.observation_space.is_np_flattenable:
+            env = gym.wrappers.FlattenObservation(env)
+        trials = tfrl.Trials(tfrl.RL2Env(env, normalization_scale=1.0), s.episodes_per_trial)
+        agent = tfrl.PPO(trials, **s.for_agent())
+        script.train(s, agent, trials)
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

@@ -3,13 +3,11 @@
 import dataclasses
 
 import tfrl
-from tfrl.agents.settings import DiscreteSACSettings, SACSettings, SoftSettings
-from tfrl.cli import model_free
-from tfrl.cli.script import run_script
+from tfrl import script
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(SoftSettings, model_free.ModelFreeRun):
+class Settings(script.SoftSettings, script.ModelFreeRun):
     """Learn a policy that keeps its entropy up: SAC for a Box of actions, or discrete SAC.
 
     The same command on the same folder resumes the run, and a larger --steps trains on. A setting
@@ -19,7 +17,7 @@ class Settings(SoftSettings, model_free.ModelFreeRun):
     env: str = "Pendulum-v1"
     """A Gymnasium id, or module:Id."""
     steps: int = 20_000
-    """Environment steps in all."""
+    """The agent's steps in all."""
     learning_rate: float | None = None  # type: ignore[assignment]
     decay_steps: int | None = None  # type: ignore[assignment]
     """If not 0, the steps over which learning rates fall to decay_to of their start."""
@@ -41,17 +39,19 @@ class Settings(SoftSettings, model_free.ModelFreeRun):
 
     @classmethod
     def names(cls) -> set[str]:
-        return SACSettings.names() | DiscreteSACSettings.names()
+        return script.SACSettings.names() | script.DiscreteSACSettings.names()
 
 
-def main(settings: Settings) -> None:
+def main(s: Settings) -> None:
     """Train."""
     import gymnasium as gym
 
-    env = model_free.make(settings.env)
-    discrete = isinstance(env.action_space, gym.spaces.Discrete)
-    model_free.run(settings, "sac", tfrl.DiscreteSAC if discrete else tfrl.SAC, env)
+    with script.make_env(s, s.env) as env:
+        is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
+        s = s.filled(vars(script.DiscreteSACSettings() if is_discrete else script.SACSettings()))
+        agent = (tfrl.DiscreteSAC if is_discrete else tfrl.SAC)(env, **s.for_agent())
+        script.train(s, agent, env)
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

@@ -6,40 +6,41 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import tfrl
-from tfrl import checks
-from tfrl.agents.skill_settings import EDLSettings, SkillSACSettings
-from tfrl.cli import model_free
-from tfrl.cli.script import chosen, filled, run_script
-from tfrl.errors import InputError
+from tfrl import script
 
+POINT_MAZE = "tfrl/PointMaze-v0"
 ORACLE_STATES = 4096
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(model_free.ModelFreeRun):
+class Settings(script.ModelFreeRun):
     """The flags of every method."""
 
     method: str = "edl"
     """edl, diayn or smm. With --help, it shows the flags of that method."""
-    env: str = model_free.POINT_MAZE
+    env: str = POINT_MAZE
     """A Gymnasium id, or module:Id."""
     maze_type: str = "square_large"
     """square_large, square_a, square_c, corridor_L, umaze_L or room_L, with a number for L."""
     steps: int = 3_000_000
-    """Environment steps in all."""
+    """The agent's steps in all."""
     n_envs: int = 100
     """Copies of the environment that step together."""
     eval_every: int = 0
     """Steps between evaluations, whose best policy is kept as best.pkl. 0 turns them off."""
 
+    def name(self) -> str:
+        task = self.maze_type if self.env == POINT_MAZE else self.task
+        return f"{self.script_name()}-{self.method}-{task}"
+
     @classmethod
     def chosen_by(cls, args: Sequence[str]) -> "type[Settings]":
         """The settings of the --method among `args`."""
-        return chosen(args, "--method", cls.method, METHODS)
+        return script.chosen(args, "--method", cls.method, METHODS)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class EDL(EDLSettings, Settings):
+class EDL(script.EDLSettings, Settings):
     """Sort states into skills, and learn to reach each one's own. See --method for others.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
@@ -53,7 +54,7 @@ class EDL(EDLSettings, Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DIAYN(SkillSACSettings, Settings):
+class DIAYN(script.SkillSACSettings, Settings):
     """Soft actor-critic whose skills are paid for states that give them away."""
 
     objective: ClassVar[str] = "diayn"  # type: ignore[misc]
@@ -73,34 +74,30 @@ class SMM(DIAYN):
 METHODS = {"edl": EDL, "diayn": DIAYN, "smm": SMM}
 
 
-def main(settings: Settings) -> None:
+def main(s: Settings) -> None:
     """Train."""
-    env, task = model_free.make_maze(settings, done_on_success=False), settings.env
-    task = settings.maze_type if task == model_free.POINT_MAZE else task.rpartition(":")[2]
-    settings = filled(settings, f"skills-{settings.method}", task, {})
-    if isinstance(settings, EDL):
-        states = known_states(settings, env)
-        if states is None and settings.steps <= settings.explore_steps:
-            warnings.warn(
-                "this run ends before any skill is learned: go on with more --steps than "
-                f"{settings.explore_steps}, or lower --explore-steps",
-                stacklevel=1,
-            )
-        model_free.run(settings, "skills", tfrl.EDL, env, states=states)
-    else:
-        model_free.run(settings, "skills", tfrl.SkillSAC, env, objective=settings.method)
+    with script.make_maze(s, done_on_success=False) as env:
+        if isinstance(s, EDL):
+            script.train(s, tfrl.EDL(env, states=known_states(s, env), **s.for_agent()), env)
+        else:
+            script.train(s, tfrl.SkillSAC(env, **s.for_agent(objective=s.method)), env)
 
 
-def known_states(settings: EDL, env: Any) -> Any:
+def known_states(s: EDL, env: Any) -> Any:
     """Those of the oracle, if it is to be used."""
-    checks.integers(0, seed=settings.seed)
     has_oracle = env.has_wrapper_attr("sample_states")
-    if settings.oracle and not has_oracle:
-        raise InputError(f"{settings.env} has no sample_states(count, seed): leave --oracle out")
-    if has_oracle and settings.oracle is not False:
-        return env.get_wrapper_attr("sample_states")(ORACLE_STATES, settings.seed)
+    if s.oracle and not has_oracle:
+        raise script.InputError(f"{s.env} has no sample_states(count, seed): leave --oracle out")
+    if has_oracle and s.oracle is not False:
+        return env.get_wrapper_attr("sample_states")(ORACLE_STATES, s.seed)
+    if s.steps <= s.explore_steps:
+        warnings.warn(
+            "this run ends before any skill is learned: go on with more --steps than "
+            f"{s.explore_steps}, or lower --explore-steps",
+            stacklevel=1,
+        )
     return None
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tfrl
-from tfrl.cli.script import filled, run_script
-from tfrl.errors import InputError
+from tfrl import script
 
 DEFAULT_ENV = "Pendulum-v1"
 DEFAULT_SHAPE = (64, 64, 3)
@@ -18,7 +17,7 @@ LARGEST_KEPT_SIDE = 128  # An array of larger pictures is resized to DEFAULT_SHA
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(script.ScriptSettings):
     """Train a VAE, and write its encoder, reconstructions, samples and latent traversals.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
@@ -30,9 +29,6 @@ class Settings:
     """In place of --env: a folder of pictures, or a .npy or .npz file."""
     steps: int = 2000
     """Updates in all. With --env, one environment step comes before each."""
-    seed: int = 0
-    run_dir: Path | None = None
-    """Default: runs/vae-NAME-SEED."""
 
     img_size: tuple[int, int] | None = None
     """The height and width that pictures are stretched to. Default: 64 64, or a small array's."""
@@ -57,6 +53,11 @@ class Settings:
     """If not 0, encode the positions of this many features. That suits small objects on a plain
     background. Default: 16 for Pendulum-v1 and tfrl/PointMass-v0, otherwise 0."""
 
+    def name(self) -> str:
+        if self.images is not None:
+            return f"{self.script_name()}-{self.images.resolve().stem}"
+        return f"{self.script_name()}-{script.registered_id(self.env or DEFAULT_ENV)}"
+
 
 def frames(sampler: "tfrl.Sampler") -> Iterator[Any]:
     """What random actions bring into view."""
@@ -66,45 +67,44 @@ def frames(sampler: "tfrl.Sampler") -> Iterator[Any]:
 
 def main(settings: Settings) -> None:
     """Open the pictures or the environment, and train."""
-    from tfrl import checks
-    from tfrl.envs.make import make_for_frames, registered_id
-    from tfrl.images.store import PictureSource
-
     s: Any = settings
-    checks.integers(0, seed=s.seed)
-    checks.integers(1, steps=s.steps)
-    if s.images is not None and (s.env is not None or s.time_steps != 1):
-        raise InputError("--env and --time-steps do not go with --images: give one source")
+    script.integers(0, seed=s.seed)
+    script.integers(1, steps=s.steps)
+    script.integers(0, keep_every=s.keep_every)
+    if s.images is not None and (s.env or s.env_kwargs or s.action_repeat or s.time_steps != 1):
+        raise script.InputError(
+            "--env, its flags and --time-steps do not go with --images: give one source"
+        )
     with contextlib.ExitStack() as stack:
         source: Any
         if s.images is None:
-            inner = stack.enter_context(make_for_frames(s.env or DEFAULT_ENV))
-            name = registered_id(inner, s.env)
+            inner = stack.enter_context(script.make_env(s, s.env or DEFAULT_ENV, "frames"))
+            name = script.registered_id(s.env or DEFAULT_ENV)
             defaults = {"env": DEFAULT_ENV, "img_size": DEFAULT_SHAPE[:2], "channels": 3}
-            s = filled(s, "vae", name, defaults | {"keypoints": KEYPOINTS.get(name, 0)})
+            s = s.filled(defaults | {"keypoints": KEYPOINTS.get(name, 0)})
             env = tfrl.ImgWrapperEnv(
                 inner, None, True, (*s.img_size, s.channels), None, s.time_steps
             )
             sampler = tfrl.Sampler(env, None, 1, s.max_path_length, seed=s.seed)
             source = frames(stack.enter_context(sampler))
         else:
-            s = filled(s, "vae", s.images.resolve().stem, {"keypoints": 0})
-            if s.run_dir.resolve() == s.images.resolve():
-                raise InputError("the run would train on its own pictures: give another --run-dir")
-            source = PictureSource(s.images)
+            s = s.filled({"keypoints": 0})
+            if s.folder.resolve() == s.images.resolve():
+                raise script.InputError(
+                    "the run would train on its own pictures: give another --run-dir"
+                )
+            source = script.PictureSource(s.images)
             *size, channels = source.shape or DEFAULT_SHAPE
             size = size if max(size) <= LARGEST_KEPT_SIDE else DEFAULT_SHAPE[:2]
-            s = filled(s, "vae", "", {"img_size": tuple(size), "channels": channels})
-
-        from tfrl.training.vae_run import train_vae
+            s = s.filled({"img_size": tuple(size), "channels": channels})
 
         names = ("lr", "batch_size", "likelihood", "beta", "free_bits", "filters", "keypoints")
         options = {name: getattr(s, name) for name in (*names, "seed")}
         vae = tfrl.VAE(s.latent_dim, s.img_size, s.channels * s.time_steps, **options)
-        recorded = dataclasses.asdict(s)
-        train_vae(vae, source, recorded.pop("steps"), recorded.pop("run_dir"), recorded)
-    print(f"Saved the run. Look at {s.run_dir}/reconstructions.png, and reuse encoder.keras")
+        recorded = {"script": s.script_name()} | s.recorded()
+        script.train_vae(vae, source, recorded.pop("steps"), s.folder, recorded)
+    print(f"Saved the run. Look at {s.folder}/reconstructions.png, and reuse encoder.keras")
 
 
 if __name__ == "__main__":
-    run_script(Settings, main)
+    script.run(Settings, main)

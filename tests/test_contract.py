@@ -17,7 +17,7 @@ from test_stored_agents import assert_no_module_path
 
 import tfrl
 from tfrl.cli.main import main
-from tfrl.cli.script import RunSettings
+from tfrl.script import RunSettings
 
 # Each script gets those of these flags that it has. They make it learn within a few steps.
 SMALL = {

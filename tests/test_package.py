@@ -11,6 +11,7 @@ from helpers import ROOT, python, script
 from packaging.requirements import Requirement
 
 import tfrl
+import tfrl.script
 from tfrl.cli.main import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,6 +27,10 @@ def test_every_export_resolves_and_is_in_the_reference():
     for name in tfrl.__all__:
         assert getattr(tfrl, name).__name__ == name
         assert f"`{name}" in reference
+    page = (ROOT / "docs" / "scripts.md").read_text()
+    for name in tfrl.script.__all__:
+        assert getattr(tfrl.script, name).__name__ == name
+        assert f"`{name}" in page
 
 
 def test_an_install_avoids_the_numpy_that_stops_tensorflow():

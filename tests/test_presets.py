@@ -4,25 +4,29 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import fails
-from tfrl.experiments import compare, mpc
+from tfrl.experiments import mpc
 
 import tfrl
+from tfrl import script
 from tfrl.cli.main import main
-from tfrl.cli.mpc_presets import BY_NAME, DEFAULTS
 from tfrl.envs import tasks
-from tfrl.envs.make import make_for_planning
+from tfrl.script.presets import BY_NAME, DEFAULTS
 from tfrl.training.run_folder import RunFolder
 
 
 def resolved(env, tmp_path, **flags):
-    return mpc.Settings(env=env, run_dir=tmp_path, **flags).resolved(env)
+    return mpc.Settings(env=env, run_dir=tmp_path, **flags).resolved()
+
+
+def agent_of(s):
+    return mpc.build_agent(s, script.make_env(s, s.env, "vector"))
 
 
 @pytest.mark.parametrize("preset", ["fast", "pets"])
 @pytest.mark.parametrize("env", BY_NAME["pets"])
 def test_each_preset_builds_its_agent(env, preset, tmp_path):
     assert BY_NAME[preset][env].keys() <= DEFAULTS.keys()
-    agent = mpc.build_agent(resolved(env, tmp_path, preset=preset), make_for_planning(env))
+    agent = agent_of(resolved(env, tmp_path, preset=preset))
     assert ("elites" in agent.initial_state(1)) == (preset == "fast")
 
 
@@ -35,7 +39,7 @@ def test_the_pets_preset_has_the_papers_sizes_and_a_flag_overrides_it(tmp_path):
 @pytest.mark.parametrize(("preset", "share"), [("fast", 0.5), ("plain", 0)])
 def test_pendulums_guide_takes_steps_under_the_fast_preset_only(preset, share, tmp_path):
     s = resolved("Pendulum-v1", tmp_path, preset=preset, guide=True)
-    assert mpc.build_agent(s, make_for_planning("Pendulum-v1"))._guide_share == share
+    assert agent_of(s)._guide_share == share
 
 
 def test_a_run_keeps_the_preset_that_it_began_with(tmp_path):
@@ -48,10 +52,9 @@ def test_a_run_keeps_the_preset_that_it_began_with(tmp_path):
     assert resolved("Reacher-v5", tmp_path / "new", start_from=tmp_path).preset == "pets"
 
 
-def test_a_plain_pendulum_run_goes_on_under_either_flag(tmp_path):
+def test_a_plain_pendulum_run_goes_on_without_the_flag(tmp_path):
     command = ["train", "mpc", f"--run-dir={tmp_path}"]
     main([*command, "--steps=2", "--preset=plain"])
-    main([*command, "--steps=3", "--preset=fast"])
     main([*command, "--steps=4"])
     config = json.loads((tmp_path / "config.json").read_text())
     assert (config["steps"], config["preset"], config["learning_rate"]) == (4, "plain", 3e-3)
@@ -64,44 +67,11 @@ def test_a_plain_pendulum_run_goes_on_under_either_flag(tmp_path):
         assert resolved("Pendulum-v1", tmp_path / "new", **flags).n_candidates == count
 
 
-@pytest.mark.parametrize(
-    ("stored", "agent", "preset"),
-    [
-        ({"mpc-0": {}}, "mpc", "plain"),
-        ({"mpc-0": {"preset": "fast"}, "mpc-7": {}}, "mpc", "plain"),
-        ({"mpc-horizon-3-0": {}}, "mpc --horizon 10", "plain"),
-        ({"mpc-0": {}}, "mpc --planner icem", "plain"),
-        ({"mpc-preset-fast-horizon-3-0": {}}, "mpc --preset=fast --horizon 10", "plain"),
-        ({"mpc-0": {}, "mpc-horizon-3-0": {"preset": "fast"}}, "mpc --horizon 3", "fast"),
-        # A command that was stopped after these runs must go on as it would have.
-        ({"mpc-preset-plain-0": {}}, "mpc", None),
-        ({"mpc-0": {}}, "mpc --preset pets", None),
-        ({"mpc-model-mlp-0": {"model": "mlp"}}, "mpc --model ensemble", None),
-        ({"mpc-env-CartPole-v1-0": {}}, "mpc", None),
-        ({"mpc-start-from-old-0": {}}, "mpc", None),
-        ({"mpc-0": {}}, "mpc --start_from old", None),
-        ({"mpc-old": {}}, "mpc", None),
-        ({"mpc-horizon-3-0": {"versions": None}}, "mpc", None),
-    ],
-)
-def test_an_extended_comparison_keeps_its_preset(stored, agent, preset, tmp_path):
-    for name, changes in stored.items():
-        (run := RunFolder(tmp_path / name)).path.mkdir()
-        run.checkpoint.touch()
-        config = {"versions": {"tfrl": "0.1.0"}, "model": "ensemble", "preset": "plain"}
-        run.write_config(config | changes)
-    settings = compare.Settings(agents=(agent,), seeds=(7,), steps=200)
-    (words,) = compare.commands(settings, tmp_path)[agent].values()
-    added = words[4 + len(agent.split()) : words.index("--seed")]
-    assert added == ([] if preset is None else ["--preset", preset])
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("agent", ["mpc", "mpc --preset fast"])
-def test_compare_gives_new_seeds_the_preset_of_the_stored_ones(agent, tmp_path):
-    stem = tmp_path / agent.replace(" --", "-").replace(" ", "-")
+def test_compare_gives_new_seeds_the_preset_of_the_stored_ones(tmp_path):
+    stem = tmp_path / "mpc"
     main(["train", "mpc", "--steps=200", "--preset=plain", "--seed=1", f"--run-dir={stem}-1"])
-    flags = ["--steps=200", f"--run-dir={tmp_path}", "--agents", agent, "--seeds", "0", "1"]
+    flags = ["--steps=200", f"--run-dir={tmp_path}", "--agents", "mpc", "--seeds", "0", "1"]
     main(["train", "compare", *flags])
     assert RunFolder(f"{stem}-0").read_config()["preset"] == "plain"
     assert (tmp_path / "compare.png").exists()
@@ -113,7 +83,7 @@ def test_compare_refuses_to_pool_runs_of_several_presets(tmp_path, capsys):
         flags = [f"--preset={preset}", f"--seed={seed}", f"--run-dir={tmp_path}/mpc-{seed}"]
         main(["train", "mpc", "--steps=200", *flags])
     flags = ["--steps=200", f"--run-dir={tmp_path}", "--agents", "mpc", "--seeds", "0", "1"]
-    assert "several presets" in fails(capsys, "train", "compare", *flags)
+    assert "several settings" in fails(capsys, "train", "compare", *flags)
     assert not (tmp_path / "compare.png").exists()
 
 

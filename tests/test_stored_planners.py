@@ -29,5 +29,5 @@ def test_stored_agents_go_on_as_they_did():
 def test_a_run_without_a_preset_is_resumed_and_plotted_as_a_plain_one(tmp_path):
     run = resumed("reacher-run", RUN, 20, tmp_path)
     main([*RUN.split(), "--preset=plain", "--steps=5", "--seed=1", f"--run-dir={tmp_path / 'new'}"])
-    folders = (STORED / "reacher-run", run, tmp_path / "new")
+    folders = (run, tmp_path / "new")
     assert list(curves.group(list(map(RunFolder, folders)))) == ["Reacher-v5"]

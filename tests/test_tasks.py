@@ -11,7 +11,7 @@ from toys import Point
 import tfrl
 from tfrl.device import Compiled
 from tfrl.envs import formulas, tasks
-from tfrl.envs.make import make_for_planning
+from tfrl.envs.make import for_planning, make
 
 
 class Pump(tfrl.Policy):
@@ -30,7 +30,7 @@ def real_steps(env, policy=None):
 
 @pytest.mark.parametrize("env_id", formulas.TABLE)
 def test_formulas_match_real_steps(env_id):
-    env = make_for_planning(env_id)
+    env = for_planning(make(env_id), env_id)
     inputs, rewards, terminated = real_steps(env, Pump() if "Mountain" in env_id else None)
 
     np.testing.assert_allclose(Compiled(tasks.find(env, "reward"))(*inputs), rewards, atol=1e-5)

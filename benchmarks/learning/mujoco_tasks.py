@@ -5,7 +5,7 @@ from pathlib import Path
 
 import runs
 
-from tfrl.cli.mpc_presets import BY_NAME
+from tfrl.script.presets import BY_NAME
 
 # The environment and the episodes that a policy is scored on.
 TASKS = {

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tfrl.cli.pool import CommandPool
+from tfrl.script.pool import CommandPool
 
 sys.path.append(str(Path(__file__).parents[1]))
 from report import Report as Report

@@ -24,10 +24,11 @@ def our_returns(env_id: str, seed: int) -> Iterator[float]:
     from tfrl.experiments import mpc
 
     import tfrl
-    from tfrl.envs.make import make_for_planning
+    from tfrl import script
 
-    env = make_for_planning(env_id)
-    agent = mpc.build_agent(mpc.Settings(env=env_id, seed=seed).resolved(env_id), env)
+    settings = mpc.Settings(env=env_id, seed=seed, preset="fast").resolved()
+    env = script.make_env(settings, env_id, "vector")
+    agent = mpc.build_agent(settings, env)
     sampler = tfrl.Sampler(env, agent, 1, 1000, seed=seed)
     while True:
         agent.observe(step := sampler.step())

@@ -69,6 +69,11 @@ class PixelMPCAgent(MPCAgent):
             self._rng,
         )
 
+    def frames(self, count: int) -> np.ndarray:
+        """Up to `count` of the frames that the VAE has trained on, evenly spaced."""
+        seen = [frame for film in self._films.episodes for frame in film["frames"]]
+        return np.array(seen[:: max(1, len(seen) // count)][:count])
+
     def policy_snapshot(self) -> LatentPolicy:
         """The policy, with a VAE of its own, and without data or optimisers."""
         vae = self.policy.vae.clone()

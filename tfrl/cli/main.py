@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tfrl
-from tfrl.cli.script import command, run_script
+from tfrl.script.commands import command, run
 
 _EXPERIMENTS = "tfrl.experiments"
 
@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _train(options: argparse.Namespace) -> None:
     script = importlib.import_module(f"{_EXPERIMENTS}.{options.name}")
-    run_script(script.Settings, script.main, options.flags, f"tfrl train {options.name}")
+    run(script.Settings, script.main, options.flags, f"tfrl train {options.name}")
 
 
 def _evaluate(options: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """Environments from ids."""
 
+import contextlib
 import dataclasses
 import importlib
 import pkgutil
@@ -7,7 +8,7 @@ import weakref
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
 
 from tfrl.envs import rendering
 from tfrl.envs.frames import shows_pictures
@@ -29,12 +30,8 @@ def make(env_id: Any, **kwargs: Any) -> gym.Env:
     """`gym.make`, with short errors. It takes `Id`, `module:Id` or an `EnvSpec`."""
     name = getattr(env_id, "id", env_id)
     rendering.prefer_osmesa()
-    for prefixes, (module, extra) in _REGISTERED_BY.items():
-        if env_id == name and str(name).startswith(prefixes) and name not in gym.registry:
-            try:
-                importlib.import_module(module)
-            except ImportError:
-                raise missing_extra(name, extra) from None
+    if env_id == name:
+        _register(str(name))
     try:
         env = gym.make(env_id, **kwargs)
     except gym.error.DependencyNotInstalled as error:
@@ -51,8 +48,10 @@ def make(env_id: Any, **kwargs: Any) -> gym.Env:
         raise InputError(
             f"cannot make {name}: {error} Install the module, or put it on PYTHONPATH"
         ) from None
-    except ValueError as error:
-        raise InputError(f"cannot make {name}: {error}") from error
+    except (ValueError, TypeError) as error:
+        if isinstance(error, TypeError) and not kwargs:
+            raise  # No argument of the user's is at fault.
+        raise InputError(f"cannot make {name}: {error}"[:350]) from error
     if env_id == name:
         _arguments[env] = kwargs
     return env
@@ -80,15 +79,24 @@ def made_again(spec: EnvSpec, kwargs: dict[str, Any]) -> gym.Env:
     return make(spec, **kwargs)
 
 
-def registered_id(env: gym.Env, asked_for: str) -> str:
-    """The id of `env`, with its version and without the module that registered it."""
-    return env.unwrapped.spec.id if env.unwrapped.spec else asked_for
+def registered_id(env_id: str) -> str:
+    """The id with its version, and without the module that registers it. Nothing is made."""
+    module, _, name = env_id.rpartition(":")
+    rendering.prefer_osmesa()
+    _register(name)
+    with contextlib.suppress(ImportError, ValueError, gym.error.Error):  # `make` explains those.
+        if module:
+            importlib.import_module(module)
+        namespace, base, version = parse_env_id(name)
+        if version is None and (version := find_highest_version(namespace, base)) is not None:
+            return f"{name}-v{version}"
+    return name
 
 
-def make_for_frames(env_id: str) -> gym.Env:
+def make_for_frames(env_id: str, **kwargs: Any) -> gym.Env:
     """An environment that renders frames, or whose observations are pictures already."""
     rendering.prefer_offscreen()
-    env = make(env_id)
+    env = make(env_id, **kwargs)
     if shows_pictures(env.observation_space):
         return env
     env.close()
@@ -97,14 +105,13 @@ def make_for_frames(env_id: str) -> gym.Env:
             f"{env_id} has no frames to learn from: its observations are not pictures, and "
             "rgb_array is not among the render_modes in its metadata"
         )
-    return make(env_id, render_mode="rgb_array")
+    return make(env_id, **kwargs | {"render_mode": "rgb_array"})
 
 
-def make_for_planning(env_id: str) -> gym.Env:
-    """An environment whose observation is one vector that holds all that its reward needs."""
-    env = make(env_id)
+def for_planning(env: gym.Env, env_id: str) -> gym.Env:
+    """`env`, with an observation that is one vector and holds all that its reward needs."""
     space = env.observation_space
-    if env.spec is not None and env.spec.id in NEEDS_VELOCITY:
+    if (spec := env.unwrapped.spec) is not None and spec.id in NEEDS_VELOCITY:
         return ForwardVelocity(env)
     if space.is_np_flattenable and not (
         isinstance(space, gym.spaces.Box) and len(space.shape) == 1
@@ -116,3 +123,13 @@ def make_for_planning(env_id: str) -> gym.Env:
             )
         return gym.wrappers.FlattenObservation(env)
     return env
+
+
+def _register(name: str) -> None:
+    """Import the module that is known to register such an id."""
+    for prefixes, (module, extra) in _REGISTERED_BY.items():
+        if name.startswith(prefixes) and name not in gym.registry:
+            try:
+                importlib.import_module(module)
+            except ImportError:
+                raise missing_extra(name, extra) from None

@@ -1,6 +1,5 @@
 """Learning curves, with the seeds of one configuration grouped."""
 
-import json
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,15 +7,11 @@ from typing import Any
 import numpy as np
 
 from tfrl import figures
+from tfrl.descriptions import differences
 from tfrl.training.run_folder import FACTS, RunFolder
 
 _RESAMPLES = 2000
 _POINTS, _BINS = 200, 50
-# What the folders of older releases do not record. With these values, settings count as absent.
-_UNRECORDED = (
-    *(("preset", "plain"), ("guide", False), ("n_proposals", 16), ("precision", "float32")),
-    *(("variance_power", 0), ("tilt_penalty", 0), ("guide_share", 0)),
-)
 Curve = list[tuple[float, float]]
 
 
@@ -68,14 +63,18 @@ def _binned(run: Curve) -> Curve:
 
 def group(runs: Sequence[RunFolder]) -> dict[str, list[RunFolder]]:
     """Runs that differ only in seed and length, under a label that tells the groups apart."""
-    members: dict[str, list[RunFolder]] = {}
+    configs: list[dict[str, Any]] = []
+    members: list[list[RunFolder]] = []
     for run in runs:
-        config = run.read_config()
-        settings = _without_seeds(config and {"n_envs": 1} | config) or {"folder": str(run.path)}
-        members.setdefault(json.dumps(settings, sort_keys=True), []).append(run)
-    configs = [json.loads(key) for key in members]
+        config = _without_seeds(run.read_config()) or {"folder": str(run.path)}
+        index = next((i for i, other in enumerate(configs) if _is_alike(config, other)), None)
+        if index is None:
+            configs.append(config)
+            members.append([run])
+        else:
+            members[index].append(run)
     labelled: dict[str, list[RunFolder]] = {}
-    for config, own in zip(configs, members.values(), strict=True):
+    for config, own in zip(configs, members, strict=True):
         others = [other for other in configs if other is not config]
         names = [n for n in config if n not in ("env", "parts")]
         names = [n for n in names if any(other.get(n) != config[n] for other in others)]
@@ -107,6 +106,19 @@ def _without_seeds(config: Any) -> Any:
     if not isinstance(config, dict):
         return config
     ignored = ("seed", "steps", "n_parallel", "eval_every", "eval_episodes", *FACTS)
-    # An older release did not record the arguments that it lacked, which are None by default.
     kept = {name: v for name, v in config.items() if name not in ignored and v is not None}
-    return {name: _without_seeds(v) for name, v in kept.items() if (name, v) not in _UNRECORDED}
+    return {name: _without_seeds(value) for name, value in kept.items()}
+
+
+def _is_alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """The same flags, and parts that agree wherever both describe them."""
+    flags = one.keys() - {"script"} == other.keys() - {"script"}
+    return flags and not differences(one, other) and _classes(one) == _classes(other)
+
+
+def _classes(config: Any) -> list[str]:
+    """Those of its parts. An argument that one run lacks may be a whole part."""
+    if not isinstance(config, dict):
+        return []
+    inner = [name for value in config.values() for name in _classes(value)]
+    return sorted([config["class"], *inner] if "class" in config else inner)

@@ -49,6 +49,7 @@ def train(
     wandb: str | None = None,
     curriculum: str | None = None,
     hooks: Sequence[Hook] = (),
+    keep_every: int = 0,
     accept_changes: bool = False,
 ) -> list[dict[str, Any]]:
     """Train `agent` in place until the run has taken `steps` environment steps in all.
@@ -75,6 +76,7 @@ def train(
         wandb: a project of Weights & Biases, which then gets what TensorBoard does.
         curriculum: `progress` or `staged`, the rule that chooses the levels of a `Curriculum`.
         hooks: instances of your subclasses of `Hook`, one of each. Checkpoints keep their state.
+        keep_every: if not 0, the steps between the policies that are kept in `policies/`.
         accept_changes: resume although the environment or a function of yours was edited. The run
             then goes on in `env`, with new episodes, and keeps what it learned before.
 
@@ -83,11 +85,14 @@ def train(
     """
     checks.integers(1, n_envs=n_envs, eval_episodes=eval_episodes)
     checks.integers(n_envs, steps=steps)
-    checks.integers(0, eval_every=eval_every, histogram_every=histogram_every)
+    checks.integers(
+        0, eval_every=eval_every, histogram_every=histogram_every, keep_every=keep_every
+    )
     if not isinstance(agent, Agent):
         raise InputError(f"agent must be an agent, such as tfrl.MPCAgent(policy), got {agent!r}")
     folder = None if run_dir is None else RunFolder(run_dir)
     options = {"video": video, "histogram_every": histogram_every, "wandb": wandb}
+    options["keep_every"] = keep_every
     is_new = folder is None or not folder.checkpoint.exists()
     steps -= steps % n_envs
     rows: list[dict[str, Any]] = []

@@ -115,7 +115,7 @@ class Recorder:
         Args:
             options: `histogram_every`, `wandb` and others that a resumed run may change.
         """
-        self._options = options
+        self._options, self._noted = options, self._sampler.total_timesteps_sampled
         steps = max(steps, self._sampler.total_timesteps_sampled)
         config = describe_run(self._settings, steps, self._sampler)
         self._folder.write_config(config | {"options": describe(options)})
@@ -143,9 +143,12 @@ class Recorder:
             self._log.averaged(metrics, now)
         if events:
             self._log.scalars(events, now)
-        every = self._options["histogram_every"]
-        if every and schedules.is_due(every, now - self._sampler._count, now):
-            self._log.histograms(_histograms(self._sampler.policy), now)
+        before, self._noted = self._noted, now
+        if (every := self._options["histogram_every"]) and schedules.is_due(every, before, now):
+            self._log.histograms(_histograms(self._agent), now)
+        if (every := self._options["keep_every"]) and schedules.is_due(every, before, now):
+            self._sampler.pass_on_learned()
+            snapshots.save(self._agent.policy_snapshot(), self._folder.kept(now))
         if self._pace.is_due:
             self._save()
 

@@ -30,6 +30,7 @@ class RunFolder:
         self.best = self.path / "best.pkl"
         self.evaluations = self.path / "evaluations.csv"
         self.videos = self.path / "videos"
+        self.policies = self.path / "policies"
         self.vae = self.path / "vae.pkl"
         self.encoder = self.path / "encoder.keras"
         self.curve = self.path / "curve.png"
@@ -57,6 +58,10 @@ class RunFolder:
                 )
             atomic.remove_leftovers(self.path)
             yield
+
+    def kept(self, step: int) -> Path:
+        """The file for the snapshot that is kept at that step."""
+        return self.policies / f"step-{step:09d}.pkl"
 
     def read_config(self) -> dict[str, Any]:
         """The recorded settings, or nothing if there is no such file."""

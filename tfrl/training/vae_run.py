@@ -23,6 +23,7 @@ from tfrl.training.resuming import describe_run, require_same, saved_run
 from tfrl.training.run_folder import RunFolder
 from tfrl.training.signals import deferred_signals
 
+_FREE = ("images", "keep_every")  # They may change between two commands.
 _SHOWN = 64  # Pictures that the sheets are drawn from.
 
 
@@ -42,7 +43,7 @@ def train_vae(
     """
     memory.require_batch(vae._batch_size, math.prod(vae._shape))
     # The pictures are compared by their contents, so they may move between two commands.
-    config = describe({name: value for name, value in settings.items() if name != "images"})
+    config = describe({name: value for name, value in settings.items() if name not in _FREE})
     folder = RunFolder(run_dir)
     rows: list[dict[str, Any]] = []
     with contextlib.ExitStack() as stack:
@@ -63,6 +64,8 @@ def train_vae(
         if folder.checkpoint.exists():
             require_same(folder, differences(old, config))
         config["images"] = settings.get("images") and str(settings["images"])
+        keep_every = settings.get("keep_every", 0)
+        config["options"] = {"keep_every": keep_every}
         folder.write_config(describe_run(config, max(steps, vae.step), vae))
 
         signals = stack.enter_context(deferred_signals())
@@ -80,6 +83,8 @@ def train_vae(
                 if vae.step % summaries.EVERY == 0 or vae.step == steps:
                     summaries.scalars(log, losses, vae.step)
                     bar.set_postfix({"loss": f"{losses['loss']:.1f}"}, refresh=False)
+                if keep_every and vae.step % keep_every == 0:
+                    snapshots.save(vae, folder.kept(vae.step))
                 if pace.is_due:
                     with pace.saving():
                         _save(folder, vae, rows)

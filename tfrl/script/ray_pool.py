@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrl import cluster
-from tfrl.cli.pool import failure
+from tfrl.script.pool import failure
 
 _RETRIES = 3  # After a worker's death. The run goes on from its checkpoint.
 _NO_LIMIT = 1024

@@ -1,8 +1,5 @@
 """The values that `experiments/mpc.py` takes for settings that are left at None."""
 
-import contextlib
-import re
-from pathlib import Path
 from typing import Any
 
 from tfrl.errors import InputError
@@ -114,50 +111,23 @@ BY_NAME: dict[str, dict[str, Values]] = {
 }
 
 
-def values(preset: str, env_id: str, model: str, planner: str | None, guide: bool | None) -> Values:
-    """`DEFAULTS`, changed by the planner, the preset, the model and the environment in turn."""
+def mpc_preset(
+    preset: str, env_id: str, model: str, planner: str | None, guide: bool | None
+) -> Values:
+    """The MPC script's defaults, changed by the planner, preset, model and environment in turn.
+
+    Its entry `preset` is `plain` where the preset that was asked for has nothing for this case.
+    """
+    if env_id not in BY_NAME["pets"]:
+        if preset == "pets":
+            raise InputError(
+                f"--preset pets is for {', '.join(BY_NAME[preset])}: drop it for {env_id}"
+            )
+        if (env_id, model) != ("Pendulum-v1", "ensemble"):
+            preset = "plain"
     found = DEFAULTS | PRESETS.get(planner or "", {}) | BY_NAME[preset].get(env_id, {})
     found |= PRESETS.get(model, {}) | PRESETS.get(env_id, {})
     found |= PRESETS.get(f"{env_id} {model}", {}) | PRESETS.get(f"{env_id} {planner}", {})
     if found["guide"] if guide is None else guide:
         found["discount"] = 0.99  # Its critic needs one below 1.
-    return found
-
-
-def of_run(path: Path | None) -> str | None:
-    """The preset of the run saved there, if there is one. A run that records none has `plain`."""
-    from tfrl.training.run_folder import RunFolder
-
-    if path is None or not RunFolder(path).checkpoint.exists():
-        return None
-    return RunFolder(path).read_config().get("preset", "plain")
-
-
-def in_comparison(root: Path, agent: str) -> str | None:
-    """The preset that keeps new runs of `agent` comparable with those stored in `root`, if any.
-
-    Folders are named `agent`-SEED, and `agent` holds the flags. The agent's own runs come first,
-    then those of other agents that had the same choice.
-    """
-    from tfrl.training.run_folder import RunFolder
-
-    stored = {
-        path: name[1]
-        for path in sorted(root.glob("mpc-*"))
-        if (name := re.fullmatch(r"(mpc.*)-\d+", path.name))
-    }
-    own = [path for path, name in stored.items() if name == agent]
-    others = [path for path, name in stored.items() if name != agent]
-    alike = [path for path in others if _preset_flags(stored[path]) == _preset_flags(agent)]
-    for path in own + alike:
-        with contextlib.suppress(InputError):  # A damaged run that is not asked for stops nothing.
-            # Other models may record plain only because they have no other preset.
-            counts = path in own or RunFolder(path).read_config().get("model") == "ensemble"
-            if counts and (preset := of_run(path)):
-                return preset
-    return None
-
-
-def _preset_flags(agent: str) -> list[str]:
-    """The parts of a name that bear on its preset. A path or an id runs to the name's end."""
-    return re.findall(r"-(preset-[a-z]+|start[-_]from-.*|env-.*)", agent)
+    return found | {"preset": preset}
