@@ -16,8 +16,8 @@ test: $(VENV)/.installed-dev
 
 # TensorFlow keeps each compiled program until its process ends, so each half gets new workers.
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2 -m slow tests/test_[a-e]*.py
-	$(BIN)/pytest -n 2 -m slow --ignore-glob "tests/test_[a-e]*.py"
+	$(BIN)/pytest -n 2 -m slow tests/agents
+	$(BIN)/pytest -n 2 -m slow --ignore tests/agents
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

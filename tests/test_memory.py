@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 from agent_toys import REPLAY, Spaces, train
 from helpers import fails, same_params
-from test_stored_agents import STORED
+from stored_files import STORED
 
 import tfrl
 from tfrl import memory

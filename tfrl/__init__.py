@@ -15,59 +15,59 @@ if "keras" not in sys.modules:  # Keras reads this once, and prefers it to its k
     os.environ["KERAS_BACKEND"] = "tensorflow"
 
 _EXPORTS = {
-    "AUP": "agents.aup",
-    "BonusReplay": "agents.parts",
-    "CountBonus": "agents.parts",
-    "Curriculum": "envs.curriculum",
-    "DDPG": "agents.actor_critic",
-    "DQN": "agents.dqn",
-    "DQNTeam": "agents.team",
-    "DiscreteSAC": "agents.actor_critic",
-    "DynamicsEnsemble": "models.ensemble",
-    "EDL": "agents.edl",
-    "ForwardVelocity": "envs.wrappers",
-    "GoalDDPG": "agents.goals",
-    "GoalDQN": "agents.goal_dqn",
-    "GoalPPO": "agents.goals",
-    "HDQN": "agents.discrete_hierarchy",
-    "HierarchicalDDPG": "agents.goal_hierarchy",
-    "HierarchicalPPO": "agents.goal_hierarchy",
+    "AUP": "agents.side_effects.aup",
+    "BonusReplay": "agents.core.parts",
+    "CountBonus": "agents.core.parts",
+    "Curriculum": "envs.tasks.curriculum",
+    "DDPG": "agents.model_free.actor_critic",
+    "DQN": "agents.model_free.dqn",
+    "DQNTeam": "agents.model_free.team",
+    "DiscreteSAC": "agents.model_free.actor_critic",
+    "DynamicsEnsemble": "models.dynamics.ensemble",
+    "EDL": "agents.skills.edl",
+    "ForwardVelocity": "envs.wrappers.velocity",
+    "GoalDDPG": "agents.goals.flat",
+    "GoalDQN": "agents.exploration.goal_dqn",
+    "GoalPPO": "agents.goals.flat",
+    "HDQN": "agents.hierarchy.discrete",
+    "HierarchicalDDPG": "agents.hierarchy.subgoals",
+    "HierarchicalPPO": "agents.hierarchy.subgoals",
     "Hook": "training.hooks",
     "ICEM": "planning.icem",
-    "ICM": "agents.parts",
-    "ImgWrapperEnv": "envs.frames",
+    "ICM": "agents.core.parts",
+    "ImgWrapperEnv": "envs.wrappers.frames",
     "LatentPolicy": "policies.latent",
-    "MLPDynamics": "models.mlp",
-    "MPCAgent": "agents.mpc",
+    "MLPDynamics": "models.dynamics.mlp",
+    "MPCAgent": "agents.model_based.mpc",
     "MPCController": "policies.mpc",
     "MPPI": "planning.mppi",
-    "ModelDQN": "agents.model_dqn",
-    "NEC": "agents.nec",
-    "NormalizedEnv": "envs.normalized",
-    "OptionsDQN": "agents.options_dqn",
-    "PPO": "agents.on_policy",
-    "PixelMPCAgent": "agents.pixel_mpc",
+    "ModelDQN": "agents.exploration.model_dqn",
+    "NEC": "agents.exploration.nec",
+    "NormalizedEnv": "envs.wrappers.normalized",
+    "OptionsDQN": "agents.exploration.options_dqn",
+    "PPO": "agents.core.on_policy",
+    "PixelMPCAgent": "agents.model_based.pixel_mpc",
     "Policy": "policies.base",
-    "REINFORCE": "agents.on_policy",
-    "RL2Env": "envs.rl2",
-    "RND": "agents.parts",
-    "RNNDynamics": "models.recurrent",
-    "RankedReplay": "agents.parts",
-    "Replay": "agents.own_replay",
+    "REINFORCE": "agents.core.on_policy",
+    "RL2Env": "envs.wrappers.rl2",
+    "RND": "agents.core.parts",
+    "RNNDynamics": "models.dynamics.recurrent",
+    "RankedReplay": "agents.core.parts",
+    "Replay": "agents.core.own_replay",
     "RewardModel": "models.outcomes",
-    "SAC": "agents.actor_critic",
-    "SNNHRL": "agents.discrete_hierarchy",
+    "SAC": "agents.model_free.actor_critic",
+    "SNNHRL": "agents.hierarchy.discrete",
     "Sampler": "sampling.sampler",
     "Serializable": "serializable",
-    "SetReplay": "agents.parts",
-    "SkillSAC": "agents.skills",
+    "SetReplay": "agents.core.parts",
+    "SkillSAC": "agents.skills.skill_sac",
     "TerminationModel": "models.outcomes",
-    "Trials": "envs.trials",
-    "VAE": "models.vae",
+    "Trials": "envs.wrappers.trials",
+    "VAE": "models.vae.vae",
     "evaluate": "training.evaluation",
     "load": "snapshots",
     "load_minari": "sampling.datasets",
-    "model_report": "models.report",
+    "model_report": "models.dynamics.report",
     "save": "snapshots",
     "save_minari": "sampling.datasets",
     "train": "training.loop",
@@ -75,48 +75,48 @@ _EXPORTS = {
 __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
-    from tfrl.agents.actor_critic import DDPG as DDPG
-    from tfrl.agents.actor_critic import SAC as SAC
-    from tfrl.agents.actor_critic import DiscreteSAC as DiscreteSAC
-    from tfrl.agents.aup import AUP as AUP
-    from tfrl.agents.discrete_hierarchy import HDQN as HDQN
-    from tfrl.agents.discrete_hierarchy import SNNHRL as SNNHRL
-    from tfrl.agents.dqn import DQN as DQN
-    from tfrl.agents.edl import EDL as EDL
-    from tfrl.agents.goal_dqn import GoalDQN as GoalDQN
-    from tfrl.agents.goal_hierarchy import HierarchicalDDPG as HierarchicalDDPG
-    from tfrl.agents.goal_hierarchy import HierarchicalPPO as HierarchicalPPO
-    from tfrl.agents.goals import GoalDDPG as GoalDDPG
-    from tfrl.agents.goals import GoalPPO as GoalPPO
-    from tfrl.agents.model_dqn import ModelDQN as ModelDQN
-    from tfrl.agents.mpc import MPCAgent as MPCAgent
-    from tfrl.agents.nec import NEC as NEC
-    from tfrl.agents.on_policy import PPO as PPO
-    from tfrl.agents.on_policy import REINFORCE as REINFORCE
-    from tfrl.agents.options_dqn import OptionsDQN as OptionsDQN
-    from tfrl.agents.own_replay import Replay as Replay
-    from tfrl.agents.parts import ICM as ICM
-    from tfrl.agents.parts import RND as RND
-    from tfrl.agents.parts import BonusReplay as BonusReplay
-    from tfrl.agents.parts import CountBonus as CountBonus
-    from tfrl.agents.parts import RankedReplay as RankedReplay
-    from tfrl.agents.parts import SetReplay as SetReplay
-    from tfrl.agents.pixel_mpc import PixelMPCAgent as PixelMPCAgent
-    from tfrl.agents.skills import SkillSAC as SkillSAC
-    from tfrl.agents.team import DQNTeam as DQNTeam
-    from tfrl.envs.curriculum import Curriculum as Curriculum
-    from tfrl.envs.frames import ImgWrapperEnv as ImgWrapperEnv
-    from tfrl.envs.normalized import NormalizedEnv as NormalizedEnv
-    from tfrl.envs.rl2 import RL2Env as RL2Env
-    from tfrl.envs.trials import Trials as Trials
-    from tfrl.envs.wrappers import ForwardVelocity as ForwardVelocity
-    from tfrl.models.ensemble import DynamicsEnsemble as DynamicsEnsemble
-    from tfrl.models.mlp import MLPDynamics as MLPDynamics
+    from tfrl.agents.core.on_policy import PPO as PPO
+    from tfrl.agents.core.on_policy import REINFORCE as REINFORCE
+    from tfrl.agents.core.own_replay import Replay as Replay
+    from tfrl.agents.core.parts import ICM as ICM
+    from tfrl.agents.core.parts import RND as RND
+    from tfrl.agents.core.parts import BonusReplay as BonusReplay
+    from tfrl.agents.core.parts import CountBonus as CountBonus
+    from tfrl.agents.core.parts import RankedReplay as RankedReplay
+    from tfrl.agents.core.parts import SetReplay as SetReplay
+    from tfrl.agents.exploration.goal_dqn import GoalDQN as GoalDQN
+    from tfrl.agents.exploration.model_dqn import ModelDQN as ModelDQN
+    from tfrl.agents.exploration.nec import NEC as NEC
+    from tfrl.agents.exploration.options_dqn import OptionsDQN as OptionsDQN
+    from tfrl.agents.goals.flat import GoalDDPG as GoalDDPG
+    from tfrl.agents.goals.flat import GoalPPO as GoalPPO
+    from tfrl.agents.hierarchy.discrete import HDQN as HDQN
+    from tfrl.agents.hierarchy.discrete import SNNHRL as SNNHRL
+    from tfrl.agents.hierarchy.subgoals import HierarchicalDDPG as HierarchicalDDPG
+    from tfrl.agents.hierarchy.subgoals import HierarchicalPPO as HierarchicalPPO
+    from tfrl.agents.model_based.mpc import MPCAgent as MPCAgent
+    from tfrl.agents.model_based.pixel_mpc import PixelMPCAgent as PixelMPCAgent
+    from tfrl.agents.model_free.actor_critic import DDPG as DDPG
+    from tfrl.agents.model_free.actor_critic import SAC as SAC
+    from tfrl.agents.model_free.actor_critic import DiscreteSAC as DiscreteSAC
+    from tfrl.agents.model_free.dqn import DQN as DQN
+    from tfrl.agents.model_free.team import DQNTeam as DQNTeam
+    from tfrl.agents.side_effects.aup import AUP as AUP
+    from tfrl.agents.skills.edl import EDL as EDL
+    from tfrl.agents.skills.skill_sac import SkillSAC as SkillSAC
+    from tfrl.envs.tasks.curriculum import Curriculum as Curriculum
+    from tfrl.envs.wrappers.frames import ImgWrapperEnv as ImgWrapperEnv
+    from tfrl.envs.wrappers.normalized import NormalizedEnv as NormalizedEnv
+    from tfrl.envs.wrappers.rl2 import RL2Env as RL2Env
+    from tfrl.envs.wrappers.trials import Trials as Trials
+    from tfrl.envs.wrappers.velocity import ForwardVelocity as ForwardVelocity
+    from tfrl.models.dynamics.ensemble import DynamicsEnsemble as DynamicsEnsemble
+    from tfrl.models.dynamics.mlp import MLPDynamics as MLPDynamics
+    from tfrl.models.dynamics.recurrent import RNNDynamics as RNNDynamics
+    from tfrl.models.dynamics.report import model_report as model_report
     from tfrl.models.outcomes import RewardModel as RewardModel
     from tfrl.models.outcomes import TerminationModel as TerminationModel
-    from tfrl.models.recurrent import RNNDynamics as RNNDynamics
-    from tfrl.models.report import model_report as model_report
-    from tfrl.models.vae import VAE as VAE
+    from tfrl.models.vae.vae import VAE as VAE
     from tfrl.planning.icem import ICEM as ICEM
     from tfrl.planning.mppi import MPPI as MPPI
     from tfrl.policies.base import Policy as Policy

@@ -12,7 +12,7 @@ import runs
 from ablation_tasks import Arms, Casino, Cliffwalk
 
 import tfrl
-from tfrl.envs.routing import ROADS
+from tfrl.envs.tasks.routing import ROADS
 
 STEADY: dict[str, Any] = {"decay_steps": 0, "n_step": 1}
 

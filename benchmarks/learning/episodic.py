@@ -9,7 +9,7 @@ from mechanisms import SPARSE, floor, frames, grid, stepping
 from tfrl.experiments import explore
 
 import tfrl
-from tfrl.agents.exploration_settings import NECSettings
+from tfrl.agents.exploration.settings import NECSettings
 
 EVERY, MOST_STEPS = 20, 3000
 _PRESET = dataclasses.asdict(explore.Episodic())

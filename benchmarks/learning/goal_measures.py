@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 import tfrl
-from tfrl.envs.layouts import cell_of
+from tfrl.envs.tasks.layouts import cell_of
 from tfrl.types import Episode
 
 

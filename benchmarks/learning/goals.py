@@ -9,7 +9,7 @@ from goal_measures import maze
 
 import tfrl
 from tfrl import figures
-from tfrl.training import trails
+from tfrl.training.reports import trails
 
 ROBOTICS = "--env PointMaze_UMaze-v3 --steps 60000"
 CASES = {

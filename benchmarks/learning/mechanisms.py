@@ -12,7 +12,7 @@ import numpy as np
 from tfrl.experiments import explore
 
 import tfrl
-from tfrl.agents.exploration_settings import SparseDQNSettings
+from tfrl.agents.exploration.settings import SparseDQNSettings
 from tfrl.envs.make import make
 
 SPARSE: dict[str, Any] = dataclasses.asdict(SparseDQNSettings())

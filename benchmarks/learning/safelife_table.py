@@ -6,8 +6,8 @@ import runs
 
 import tfrl
 from tfrl.envs.make import make
-from tfrl.training import curves
-from tfrl.training.run_folder import RunFolder
+from tfrl.training.reports import curves
+from tfrl.training.run.run_folder import RunFolder
 
 CASES = {"ppo": "aup --preset safelife --plain", "aup": "aup --preset safelife"}
 EPISODES = 100

@@ -8,7 +8,7 @@ import runs
 
 import tfrl
 from tfrl import figures
-from tfrl.training import trails
+from tfrl.training.reports import trails
 
 CASES = {
     "edl": "skills",

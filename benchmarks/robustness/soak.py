@@ -44,7 +44,7 @@ class Watch:
 
 
 def train(case: str, folder: Path, steps: int, watch: Watch | None) -> None:
-    from tfrl.training import pace, recorder
+    from tfrl.training.run import pace, recorder
 
     save = recorder.Recorder._save
 

@@ -11,8 +11,8 @@ from tfrl.export import checked, formats, marks
 from tfrl.export.policy import Exportable, of_policy
 from tfrl.models import backbones
 from tfrl.serializable import recipe
-from tfrl.training import run_folder
-from tfrl.training.contents import policy_in
+from tfrl.training.run import run_folder
+from tfrl.training.run.contents import policy_in
 
 
 def export(path: Path, kind: str, out: Path) -> None:

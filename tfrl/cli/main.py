@@ -72,8 +72,8 @@ def _evaluate(options: argparse.Namespace) -> None:
 
     from tfrl import checks
     from tfrl.envs import rendering
-    from tfrl.training import run_folder
-    from tfrl.training.contents import policy_in
+    from tfrl.training.run import run_folder
+    from tfrl.training.run.contents import policy_in
 
     checks.integers(1, episodes=options.episodes)
     rendering.prefer_offscreen()
@@ -104,7 +104,7 @@ def _evaluate(options: argparse.Namespace) -> None:
 
 
 def _plot(options: argparse.Namespace) -> None:
-    from tfrl.training import curves
+    from tfrl.training.reports import curves
 
     curves.plot(options.dirs, Path(options.out))
     print(f"Wrote {options.out}")
@@ -119,6 +119,6 @@ def _export(options: argparse.Namespace) -> None:
 
 def _info(options: argparse.Namespace) -> None:
     from tfrl import snapshots
-    from tfrl.training import run_folder
+    from tfrl.training.run import run_folder
 
     print(json.dumps(snapshots.read_header(run_folder.snapshot_at(options.path)), indent=2))

@@ -8,17 +8,17 @@ from typing import Any
 
 import gymnasium as gym
 
-from tfrl.envs import fragile, safelife
-from tfrl.envs.babyai import BabyAI
-from tfrl.envs.bandit import Bandit
-from tfrl.envs.corridor import Corridor
-from tfrl.envs.curriculum import Ladder
-from tfrl.envs.grids import Chain, FourRooms, Maze, Room, SlipperyFourRooms
-from tfrl.envs.hover import Hover
-from tfrl.envs.point_mass import PointMass
-from tfrl.envs.point_maze import PointMaze
-from tfrl.envs.routing import Routing
-from tfrl.envs.two_views import TwoViews
+from tfrl.envs.tasks import fragile, safelife
+from tfrl.envs.tasks.babyai import BabyAI
+from tfrl.envs.tasks.bandit import Bandit
+from tfrl.envs.tasks.corridor import Corridor
+from tfrl.envs.tasks.curriculum import Ladder
+from tfrl.envs.tasks.grids import Chain, FourRooms, Maze, Room, SlipperyFourRooms
+from tfrl.envs.tasks.hover import Hover
+from tfrl.envs.tasks.point_mass import PointMass
+from tfrl.envs.tasks.point_maze import PointMaze
+from tfrl.envs.tasks.routing import Routing
+from tfrl.envs.tasks.two_views import TwoViews
 
 # Classes rather than module paths, because snapshots keep the entry point.
 _TASKS: dict[Any, int | None] = {BabyAI: None, Bandit: 1, PointMass: 50, Routing: 20, TwoViews: 1}

@@ -10,13 +10,13 @@ import numpy as np
 from tfrl.descriptions import describe
 from tfrl.envs import learned, recipes, swapping
 from tfrl.envs.blueprint import Blueprint
-from tfrl.envs.frames import ImgWrapperEnv
-from tfrl.envs.grids import Grid
+from tfrl.envs.layers import RECORDERS, layers, recorded_arguments
 from tfrl.envs.make import make
-from tfrl.envs.normalized import NormalizedEnv
-from tfrl.envs.safelife import SafeLife
-from tfrl.envs.trials import episodes_in_one
-from tfrl.envs.wrappers import RECORDERS, layers, recorded_arguments
+from tfrl.envs.tasks.grids import Grid
+from tfrl.envs.tasks.safelife import SafeLife
+from tfrl.envs.wrappers.frames import ImgWrapperEnv
+from tfrl.envs.wrappers.normalized import NormalizedEnv
+from tfrl.envs.wrappers.trials import episodes_in_one
 from tfrl.errors import InputError
 from tfrl.serializable import Serializable
 from tfrl.types import TransitionFn

@@ -4,7 +4,7 @@ import contextlib
 
 import gymnasium as gym
 
-from tfrl.envs.wrappers import layers, parts
+from tfrl.envs.layers import layers, parts
 from tfrl.storage import codec
 
 

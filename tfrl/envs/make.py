@@ -11,8 +11,8 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
 
 from tfrl.envs import rendering
-from tfrl.envs.frames import shows_pictures
-from tfrl.envs.wrappers import ForwardVelocity
+from tfrl.envs.wrappers.frames import shows_pictures
+from tfrl.envs.wrappers.velocity import ForwardVelocity
 from tfrl.errors import InputError, missing_extra
 
 NEEDS_VELOCITY = ("HalfCheetah-v5", "Hopper-v5")

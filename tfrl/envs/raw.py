@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs.info import EnvInfo
-from tfrl.envs.normalized import NormalizedEnv
-from tfrl.envs.wrappers import TRANSPARENT, layers
+from tfrl.envs.layers import TRANSPARENT, layers
+from tfrl.envs.wrappers.normalized import NormalizedEnv
 from tfrl.errors import InputError
 from tfrl.types import Episode
 

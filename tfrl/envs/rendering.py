@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfrl.envs.wrappers import parts
+from tfrl.envs.layers import parts
 from tfrl.errors import InputError, brief, missing_extra
 from tfrl.storage.environments import without_sprites
 

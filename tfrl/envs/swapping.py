@@ -2,9 +2,9 @@
 
 import gymnasium as gym
 
-from tfrl.envs.frames import ImgWrapperEnv, shows_pictures
+from tfrl.envs.layers import layers, recorded_arguments
 from tfrl.envs.make import make, make_for_frames
-from tfrl.envs.wrappers import layers, recorded_arguments
+from tfrl.envs.wrappers.frames import ImgWrapperEnv, shows_pictures
 
 _CHECKERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 

@@ -12,10 +12,10 @@ import numpy as np
 from tfrl import trees
 from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
-from tfrl.envs.normalized import NormalizedEnv
+from tfrl.envs.layers import layers
 from tfrl.envs.observations import Leaf, ObservationCoder
 from tfrl.envs.spaces import has_bounds
-from tfrl.envs.wrappers import layers
+from tfrl.envs.wrappers.normalized import NormalizedEnv
 from tfrl.errors import InputError
 from tfrl.export import scaling
 from tfrl.export.checked import ROWS, Export

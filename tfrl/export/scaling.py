@@ -10,10 +10,10 @@ from gymnasium import wrappers
 from keras import ops
 from numpy.typing import ArrayLike
 
-from tfrl.envs.normalized import NormalizedEnv
-from tfrl.envs.rl2 import RL2Env
-from tfrl.envs.trials import Trials
-from tfrl.envs.wrappers import TRANSPARENT
+from tfrl.envs.layers import TRANSPARENT
+from tfrl.envs.wrappers.normalized import NormalizedEnv
+from tfrl.envs.wrappers.rl2 import RL2Env
+from tfrl.envs.wrappers.trials import Trials
 from tfrl.errors import InputError
 
 _LARGEST = float(np.finfo(np.float32).max)

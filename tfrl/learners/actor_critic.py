@@ -12,7 +12,7 @@ from tfrl.learners.descent import Descent
 from tfrl.learners.replay import ReplayLearner
 from tfrl.losses import policy as policy_losses
 from tfrl.losses import value
-from tfrl.networks.flat import Network
+from tfrl.networks.fast.flat import Network
 from tfrl.replay.buffer import Batch
 
 

@@ -9,8 +9,8 @@ import tensorflow as tf
 from tfrl.learners.base import Metrics
 from tfrl.learners.replay import ReplayLearner
 from tfrl.losses import value
-from tfrl.networks.flat import Network
-from tfrl.networks.packed import Packed
+from tfrl.networks.fast.flat import Network
+from tfrl.networks.fast.packed import Packed
 from tfrl.replay.buffer import Batch
 
 _TAU = 0.1

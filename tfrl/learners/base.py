@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfrl.errors import InputError
 from tfrl.learners.descent import Descent
-from tfrl.networks.flat import Network
+from tfrl.networks.fast.flat import Network
 from tfrl.serializable import assign
 
 Metrics = dict[str, tf.Tensor]

@@ -9,8 +9,8 @@ import tensorflow as tf
 from tfrl.learners.base import Metrics
 from tfrl.learners.descent import Descent, minimize_all
 from tfrl.learners.replay import ReplayLearner
-from tfrl.networks.flat import Network
-from tfrl.networks.packed import Packed
+from tfrl.networks.fast.flat import Network
+from tfrl.networks.fast.packed import Packed
 from tfrl.replay.buffer import Batch
 
 _ROWS = (1, 8, 64)  # The batch sizes that are compiled for scoring.

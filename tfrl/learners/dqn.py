@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfrl.learners.base import Metrics
 from tfrl.learners.replay import ReplayLearner
 from tfrl.losses import value
-from tfrl.networks.flat import Network
+from tfrl.networks.fast.flat import Network
 from tfrl.replay.buffer import Batch
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfrl.learners.base import Metrics
 from tfrl.learners.descent import Descent
 from tfrl.learners.dqn import DQNLearner
-from tfrl.networks.flat import Network
+from tfrl.networks.fast.flat import Network
 from tfrl.replay.buffer import Batch
 
 

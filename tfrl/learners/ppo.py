@@ -11,8 +11,8 @@ import tensorflow as tf
 from tfrl.learners.base import Learner, Metrics
 from tfrl.learners.descent import Descent
 from tfrl.losses import policy as policy_losses
-from tfrl.networks.flat import Network
-from tfrl.networks.packed import Packed
+from tfrl.networks.fast.flat import Network
+from tfrl.networks.fast.packed import Packed
 
 _SCORES: dict[str, Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]] = {
     "categorical": policy_losses.categorical,

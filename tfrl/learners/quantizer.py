@@ -9,8 +9,8 @@ import tensorflow as tf
 from tfrl.learners.base import Learner, Metrics
 from tfrl.learners.descent import Descent, minimize_all
 from tfrl.losses import skills
-from tfrl.networks.flat import Network
-from tfrl.networks.packed import Packed
+from tfrl.networks.fast.flat import Network
+from tfrl.networks.fast.packed import Packed
 
 _ROUND = (50, 256)  # Updates in one call, and the states in each.
 _RARE = 0.6  # A code that has less than this part of an even share of the states is placed anew.

@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.learners.base import Learner, Metrics
-from tfrl.networks.flat import Network
-from tfrl.networks.packed import Packed
+from tfrl.networks.fast.flat import Network
+from tfrl.networks.fast.packed import Packed
 from tfrl.replay.buffer import Batch
 
 

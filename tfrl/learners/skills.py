@@ -11,7 +11,7 @@ from tfrl.learners.descent import Descent, minimize_all
 from tfrl.learners.replay import ReplayLearner
 from tfrl.losses import policy as policy_losses
 from tfrl.losses import skills
-from tfrl.networks.flat import Network
+from tfrl.networks.fast.flat import Network
 from tfrl.replay.buffer import Batch
 
 LATENTS = 8  # Of the density model.

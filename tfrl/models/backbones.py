@@ -10,7 +10,7 @@ from typing import Any
 import keras
 
 from tfrl.errors import InputError, brief
-from tfrl.models.vae import VAE
+from tfrl.models.vae.vae import VAE
 from tfrl.storage import codec, keras_models
 
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras import layers
 
 from tfrl import memory
-from tfrl.networks import convolution
+from tfrl.networks.fast import convolution
 
 _HIDDEN = 256
 _FIRST_LOG_STD = -2.0  # Codes that start with little noise are less often ignored by the decoder.

@@ -10,8 +10,8 @@ from keras import layers, ops
 
 from tfrl import memory
 from tfrl.errors import InputError, brief
-from tfrl.networks import thin
-from tfrl.networks.flat import Network
+from tfrl.networks.fast import thin
+from tfrl.networks.fast.flat import Network
 from tfrl.networks.goal_frame import GoalFrame
 from tfrl.networks.standardiser import Standardiser
 

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl.networks.activations import Activation, fused_swish, swish
-from tfrl.networks.thin import THIN, summed_product
+from tfrl.networks.fast.thin import THIN, summed_product
 
 _LOG_VARIANCE_LIMIT = 20.0  # Of standardised targets. Float32's exp overflows at 88.
 

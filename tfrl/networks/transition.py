@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from tfrl.networks.builder import Builder, join
-from tfrl.networks.flat import Network
+from tfrl.networks.fast.flat import Network
 from tfrl.networks.standardiser import Standardiser
 
 _FACTORS = 128

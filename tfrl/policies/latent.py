@@ -7,11 +7,11 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.envs import raw
-from tfrl.envs.frames import shows_pictures
 from tfrl.envs.info import EnvInfo
+from tfrl.envs.wrappers.frames import shows_pictures
 from tfrl.errors import InputError
 from tfrl.images import pixels
-from tfrl.models.vae import VAE
+from tfrl.models.vae.vae import VAE
 from tfrl.policies.base import Policy
 from tfrl.types import PolicyState
 

@@ -11,22 +11,22 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl import checks, device, memory
-from tfrl.envs import raw, tasks
+from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
+from tfrl.envs.known import tasks
 from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
 from tfrl.models import fitting
 from tfrl.models.base import Model
-from tfrl.models.dynamics import Dynamics
+from tfrl.models.dynamics.base import Dynamics
 from tfrl.models.outcomes import RewardModel, TerminationModel
 from tfrl.networks.normalizer import blurs
-from tfrl.planning import noise
+from tfrl.planning import guidance, noise, world
 from tfrl.planning.base import Bounds, Objective, Planner, best_of
 from tfrl.planning.cem import CEM
 from tfrl.planning.icem import ICEM
 from tfrl.planning.mppi import MPPI
 from tfrl.planning.shooting import RandomShooting
-from tfrl.policies import guidance, world
 from tfrl.policies.base import Policy
 from tfrl.types import Episode, PolicyState, TransitionFn
 

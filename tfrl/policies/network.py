@@ -12,10 +12,10 @@ from tfrl.envs.info import EnvInfo
 from tfrl.envs.observations import ObservationCoder
 from tfrl.envs.spaces import UnitActions
 from tfrl.errors import InputError
-from tfrl.networks import plain
 from tfrl.networks.builder import Builder, join
+from tfrl.networks.fast import plain
+from tfrl.networks.fast.packed import Packed
 from tfrl.networks.goal_frame import GoalFrame
-from tfrl.networks.packed import Packed
 from tfrl.networks.standardiser import Standardiser
 from tfrl.policies.base import Policy
 from tfrl.policies.heads import HEADS

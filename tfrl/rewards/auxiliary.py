@@ -9,8 +9,8 @@ import numpy as np
 
 from tfrl.envs.observations import Leaf
 from tfrl.errors import InputError
-from tfrl.models.vae import VAE
-from tfrl.networks import plain
+from tfrl.models.vae.vae import VAE
+from tfrl.networks.fast import plain
 from tfrl.networks.standardiser import Standardiser
 from tfrl.running import Moments
 

@@ -7,8 +7,8 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl import trees
-from tfrl.envs import wrappers
 from tfrl.envs.info import ADDED_BY_MAKE, time_limit
+from tfrl.envs.layers import layers
 from tfrl.sampling.slots import SlotGroup
 from tfrl.sampling.together import Together
 
@@ -75,7 +75,7 @@ class ArrayGroup(SlotGroup):
 
 def _is_bare(env: gym.Env) -> bool:
     """A subclass or a wrapper may have changed what a step does."""
-    *outer, task = wrappers.layers(env)
+    *outer, task = layers(env)
     has_own_step = "_step_many" in vars(type(task)) and "step" not in vars(task)
     return has_own_step and all(type(layer) in ADDED_BY_MAKE for layer in outer)
 

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfrl.envs.wrappers import layers, parts
+from tfrl.envs.layers import layers, parts
 
 # These draw from `np_random` alone, and take no function of the user's.
 _ORDERLY = ("gymnasium.envs.", "gymnasium.wrappers.common", "tfrl.", "shimmy.", "ale_py.")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from tfrl import trees
-from tfrl.envs import frames, raw
+from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo, env_of
+from tfrl.envs.wrappers import frames
 from tfrl.errors import InputError
 from tfrl.sampling.slots import Outcome, Sight
 

@@ -7,34 +7,34 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 _EXPORTS = {
-    "AUPSettings": "agents.aup_settings",
-    "DDPGSettings": "agents.settings",
-    "DQNSettings": "agents.settings",
-    "DiscreteSACSettings": "agents.settings",
-    "EDLSettings": "agents.skill_settings",
-    "GoalDDPGSettings": "agents.goal_settings",
-    "GoalDQNSettings": "agents.exploration_settings",
-    "GoalPPOSettings": "agents.goal_settings",
-    "HDQNSettings": "agents.hierarchy_settings",
-    "HierarchicalDDPGSettings": "agents.hierarchy_settings",
-    "HierarchicalPPOSettings": "agents.hierarchy_settings",
+    "AUPSettings": "agents.side_effects.settings",
+    "DDPGSettings": "agents.core.settings",
+    "DQNSettings": "agents.core.settings",
+    "DiscreteSACSettings": "agents.core.settings",
+    "EDLSettings": "agents.skills.settings",
+    "GoalDDPGSettings": "agents.goals.settings",
+    "GoalDQNSettings": "agents.exploration.settings",
+    "GoalPPOSettings": "agents.goals.settings",
+    "HDQNSettings": "agents.hierarchy.settings",
+    "HierarchicalDDPGSettings": "agents.hierarchy.settings",
+    "HierarchicalPPOSettings": "agents.hierarchy.settings",
     "InputError": "errors",
-    "ModelDQNSettings": "agents.exploration_settings",
+    "ModelDQNSettings": "agents.exploration.settings",
     "ModelFreeRun": "script.flags",
-    "NECSettings": "agents.exploration_settings",
-    "OptionsDQNSettings": "agents.exploration_settings",
-    "PPOSettings": "agents.settings",
+    "NECSettings": "agents.exploration.settings",
+    "OptionsDQNSettings": "agents.exploration.settings",
+    "PPOSettings": "agents.core.settings",
     "PictureSource": "images.store",
     "Promotion": "training.curricula",
-    "REINFORCESettings": "agents.settings",
+    "REINFORCESettings": "agents.core.settings",
     "RunSettings": "script.flags",
-    "SACSettings": "agents.settings",
-    "SNNHRLSettings": "agents.hierarchy_settings",
+    "SACSettings": "agents.core.settings",
+    "SNNHRLSettings": "agents.hierarchy.settings",
     "ScriptSettings": "script.flags",
-    "SkillSACSettings": "agents.skill_settings",
-    "SoftSettings": "agents.settings",
-    "SparseDQNSettings": "agents.exploration_settings",
-    "TeamSettings": "agents.settings",
+    "SkillSACSettings": "agents.skills.settings",
+    "SoftSettings": "agents.core.settings",
+    "SparseDQNSettings": "agents.exploration.settings",
+    "TeamSettings": "agents.core.settings",
     "choice": "checks",
     "chosen": "script.commands",
     "draw_comparison": "script.comparing",
@@ -51,35 +51,35 @@ _EXPORTS = {
     "stored_flags": "script.stored",
     "train": "script.running",
     "train_all": "script.comparing",
-    "train_vae": "training.vae_run",
+    "train_vae": "training.run.vae_run",
     "upright_reward": "script.environments",
     "within": "checks",
 }
 __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
-    from tfrl.agents.aup_settings import AUPSettings as AUPSettings
-    from tfrl.agents.exploration_settings import GoalDQNSettings as GoalDQNSettings
-    from tfrl.agents.exploration_settings import ModelDQNSettings as ModelDQNSettings
-    from tfrl.agents.exploration_settings import NECSettings as NECSettings
-    from tfrl.agents.exploration_settings import OptionsDQNSettings as OptionsDQNSettings
-    from tfrl.agents.exploration_settings import SparseDQNSettings as SparseDQNSettings
-    from tfrl.agents.goal_settings import GoalDDPGSettings as GoalDDPGSettings
-    from tfrl.agents.goal_settings import GoalPPOSettings as GoalPPOSettings
-    from tfrl.agents.hierarchy_settings import HDQNSettings as HDQNSettings
-    from tfrl.agents.hierarchy_settings import HierarchicalDDPGSettings as HierarchicalDDPGSettings
-    from tfrl.agents.hierarchy_settings import HierarchicalPPOSettings as HierarchicalPPOSettings
-    from tfrl.agents.hierarchy_settings import SNNHRLSettings as SNNHRLSettings
-    from tfrl.agents.settings import DDPGSettings as DDPGSettings
-    from tfrl.agents.settings import DiscreteSACSettings as DiscreteSACSettings
-    from tfrl.agents.settings import DQNSettings as DQNSettings
-    from tfrl.agents.settings import PPOSettings as PPOSettings
-    from tfrl.agents.settings import REINFORCESettings as REINFORCESettings
-    from tfrl.agents.settings import SACSettings as SACSettings
-    from tfrl.agents.settings import SoftSettings as SoftSettings
-    from tfrl.agents.settings import TeamSettings as TeamSettings
-    from tfrl.agents.skill_settings import EDLSettings as EDLSettings
-    from tfrl.agents.skill_settings import SkillSACSettings as SkillSACSettings
+    from tfrl.agents.core.settings import DDPGSettings as DDPGSettings
+    from tfrl.agents.core.settings import DiscreteSACSettings as DiscreteSACSettings
+    from tfrl.agents.core.settings import DQNSettings as DQNSettings
+    from tfrl.agents.core.settings import PPOSettings as PPOSettings
+    from tfrl.agents.core.settings import REINFORCESettings as REINFORCESettings
+    from tfrl.agents.core.settings import SACSettings as SACSettings
+    from tfrl.agents.core.settings import SoftSettings as SoftSettings
+    from tfrl.agents.core.settings import TeamSettings as TeamSettings
+    from tfrl.agents.exploration.settings import GoalDQNSettings as GoalDQNSettings
+    from tfrl.agents.exploration.settings import ModelDQNSettings as ModelDQNSettings
+    from tfrl.agents.exploration.settings import NECSettings as NECSettings
+    from tfrl.agents.exploration.settings import OptionsDQNSettings as OptionsDQNSettings
+    from tfrl.agents.exploration.settings import SparseDQNSettings as SparseDQNSettings
+    from tfrl.agents.goals.settings import GoalDDPGSettings as GoalDDPGSettings
+    from tfrl.agents.goals.settings import GoalPPOSettings as GoalPPOSettings
+    from tfrl.agents.hierarchy.settings import HDQNSettings as HDQNSettings
+    from tfrl.agents.hierarchy.settings import HierarchicalDDPGSettings as HierarchicalDDPGSettings
+    from tfrl.agents.hierarchy.settings import HierarchicalPPOSettings as HierarchicalPPOSettings
+    from tfrl.agents.hierarchy.settings import SNNHRLSettings as SNNHRLSettings
+    from tfrl.agents.side_effects.settings import AUPSettings as AUPSettings
+    from tfrl.agents.skills.settings import EDLSettings as EDLSettings
+    from tfrl.agents.skills.settings import SkillSACSettings as SkillSACSettings
     from tfrl.checks import choice as choice
     from tfrl.checks import integers as integers
     from tfrl.checks import within as within
@@ -104,7 +104,7 @@ if TYPE_CHECKING:
     from tfrl.script.running import train as train
     from tfrl.script.stored import stored_flags as stored_flags
     from tfrl.training.curricula import Promotion as Promotion
-    from tfrl.training.vae_run import train_vae as train_vae
+    from tfrl.training.run.vae_run import train_vae as train_vae
 
 
 def __getattr__(name: str) -> Any:

@@ -38,8 +38,8 @@ def train_all(
 
 def draw_comparison(groups: Mapping[str, Sequence[Path]], title: str, root: Path) -> None:
     """Write `compare.png` and `compare.csv`. The runs of a group may differ only in their seeds."""
-    from tfrl.training import comparison, curves
-    from tfrl.training.run_folder import RunFolder
+    from tfrl.training.reports import comparison, curves
+    from tfrl.training.run.run_folder import RunFolder
 
     for agent, folders in groups.items():
         if len(kinds := curves.group(list(map(RunFolder, folders)))) > 1:

@@ -49,14 +49,14 @@ def make_maze(settings: Any, **arguments: Any) -> gym.Env:
 
 def is_known(env: gym.Env, kind: Literal["reward", "termination"]) -> bool:
     """Whether a controller can take that function from the environment or the built-in table."""
-    from tfrl.envs import tasks
+    from tfrl.envs.known import tasks
 
     return tasks.is_known(env, kind)
 
 
 def upright_reward(env: gym.Env, weight: float) -> TransitionFn:
     """The reward of HalfCheetah or Hopper, less `weight` times the square of the torso's pitch."""
-    from tfrl.envs import tasks
+    from tfrl.envs.known import tasks
 
     checks.within("tilt_penalty", weight, 0, ends="[)")
     if getattr(env.unwrapped.spec, "id", "") not in making.NEEDS_VELOCITY or not is_known(

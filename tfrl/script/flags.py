@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from tfrl.agents.parts import ICM, RND
+from tfrl.agents.core.parts import ICM, RND
 from tfrl.errors import InputError
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tfrl.training.run_folder import RunFolder
+from tfrl.training.run.run_folder import RunFolder
 
 Settings = TypeVar("Settings")
 

@@ -118,7 +118,7 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if name in _supplied.get({}):
             return _supplied.get()[name]
-        if module.startswith("tfrl.") and name.rpartition(".")[0] in registry.ADDRESSES:
+        if module.startswith("tfrl.") and name.partition(".")[0] in registry.ADDRESSES:
             return registry.lookup(name)  # Some files name a task's methods by their module.
         try:
             return super().find_class(module, name)

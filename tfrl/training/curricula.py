@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tfrl import checks
-from tfrl.envs.curriculum import Curriculum
 from tfrl.envs.source import EnvSource
+from tfrl.envs.tasks.curriculum import Curriculum
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
 from tfrl.training.hooks import RunHook

@@ -13,12 +13,12 @@ import numpy as np
 from tfrl import checks
 from tfrl.envs import raw, rendering
 from tfrl.envs.info import env_of
+from tfrl.envs.layers import without_recorders
 from tfrl.envs.source import EnvLike, EnvSource
-from tfrl.envs.wrappers import without_recorders
 from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
 from tfrl.sampling.view import keep_statistics, kept_statistics
-from tfrl.training.video import filming
+from tfrl.training.reports.video import filming
 from tfrl.types import Actor, Agent, Episode
 
 _BATCH = 32  # Episodes that run side by side.

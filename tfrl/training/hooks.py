@@ -10,7 +10,7 @@ from tfrl.errors import InputError
 from tfrl.sampling.sampler import Sampler
 from tfrl.storage import atomic
 from tfrl.training.evaluation import evaluate
-from tfrl.training.run_folder import RunFolder
+from tfrl.training.run.run_folder import RunFolder
 from tfrl.types import Step
 
 

@@ -15,14 +15,14 @@ from tfrl.sampling.sampler import Sampler
 from tfrl.training.curricula import by_performance
 from tfrl.training.evaluation import outcomes
 from tfrl.training.hooks import Evaluations, Hook, for_run
-from tfrl.training.logs import require_wandb
-from tfrl.training.progress import progress_bar
-from tfrl.training.recorder import Recorder
-from tfrl.training.run_folder import RunFolder
+from tfrl.training.reports.logs import require_wandb
+from tfrl.training.reports.progress import progress_bar
+from tfrl.training.reports.trails import Trails
+from tfrl.training.reports.video import require_possible
+from tfrl.training.run.recorder import Recorder
+from tfrl.training.run.run_folder import RunFolder
+from tfrl.training.run.warm_start import take_weights
 from tfrl.training.signals import deferred_signals
-from tfrl.training.trails import Trails
-from tfrl.training.video import require_possible
-from tfrl.training.warm_start import take_weights
 from tfrl.types import Agent, Episode
 
 _MANY_STEPS = 1000

@@ -1,0 +1,1 @@
+"""The compositions that algorithms are built from."""

@@ -1,0 +1,147 @@
+"""Agents whose members are agents."""
+
+import abc
+import copy
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfrl import checks
+from tfrl.agents.core.base import OwnerOfNetworks, checked_rewards, require_served
+from tfrl.agents.core.episodes import COLUMNS
+from tfrl.agents.core.parts import CURIOSITIES, ICM, RND
+from tfrl.envs.info import EnvInfo
+from tfrl.envs.spaces import UnitActions
+from tfrl.errors import InputError
+from tfrl.serializable import assign
+from tfrl.types import Episode, Step
+
+
+class Crew(OwnerOfNetworks):
+    """Updates and saves its members, and a policy that is made of theirs."""
+
+    _members: dict[Any, Any]
+    _policy: Any
+
+    @property
+    def policy(self) -> Any:
+        return self._policy
+
+    def policy_snapshot(self) -> Any:
+        """A copy of the policy."""
+        members = {name: member.clone() for name, member in self._policy._members.items()}
+        twin = self._policy.clone(members=members)
+        twin.set_state(copy.deepcopy(self._policy.get_state()))
+        return twin
+
+    def update(self) -> dict[str, float]:
+        updates = {name: member.update() for name, member in self._learning().items()}
+        return {f"{name}/{k}": v for name, metrics in updates.items() for k, v in metrics.items()}
+
+    def get_params(self) -> dict[str, Any]:
+        members = self._members.items()
+        named = {f"{name}/{k}": v for name, each in members for k, v in each.get_params().items()}
+        return named | self._policy._own_params()
+
+    def get_state(self) -> dict[str, Any]:
+        members = {name: member.get_state() for name, member in self._members.items()}
+        return {"agents": members, "policy": self._policy.get_state()}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        for name, member in self._members.items():
+            member.set_state(state["agents"][name])
+        self._policy.set_state(state["policy"])
+
+    def _require_room(self, steps: int) -> None:
+        """A member sees only some of the steps, so its replay is checked as it grows."""
+        for member in self._members.values():
+            member._require_room(1)
+
+    def _learning(self) -> dict[Any, Any]:
+        """The members that learn at present."""
+        return self._members
+
+    def _take_networks(self, other: Any) -> None:
+        policy = other.policy if isinstance(other, Crew) else other
+        if policy._members.keys() != self._policy._members.keys():
+            raise InputError(f"it has the members {list(policy._members)}")
+        for name, member in policy._members.items():
+            self._policy._members[name]._env.require_same_spaces(member._env, f"this {name}", "its")
+        for name in policy._members:
+            self._members[name]._take_networks(other._members[name])
+        assign(self._policy._own_params(), policy._own_params())
+
+    def _copy_to_targets(self) -> None:
+        for member in self._members.values():
+            member._copy_to_targets()
+
+    def _histograms(self) -> dict[str, np.ndarray]:
+        members = self._members.items()
+        return {f"{k}/{name}": v for name, each in members for k, v in each._histograms().items()}
+
+
+class Composed(Crew):
+    """Its members learn from what it makes of each finished episode.
+
+    Their schedules count the environment's steps, for as long as they are learning.
+    """
+
+    _serves: tuple[str, ...]
+    _shows_trails = True
+
+    def __init__(
+        self,
+        env: gym.Env | EnvInfo,
+        *,
+        bonus: ICM | RND | None = None,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        name = type(self).__name__
+        for unknown in settings.keys() & {"backbone", "model", "replay"}:
+            raise InputError(f"{name} takes no {unknown}: leave it out")
+        settings, env = self._configure(settings, env), EnvInfo.of(env)
+        require_served(name, UnitActions(env.action_space), self._serves)
+        if bonus is not None and not isinstance(bonus, CURIOSITIES):
+            raise InputError(f"{name} cannot take bonus={bonus!r}: give tfrl.ICM() or tfrl.RND()")
+        self.quick_init(locals())
+        self._env, self._rng, self._steps = env, checks.generator(seed), 0
+        self._build(bonus)
+
+    def observe(self, step: Step) -> None:
+        checked_rewards(step)
+        for path in step.paths:
+            self._absorb({name: path[name] for name in COLUMNS}, len(step.rewards))
+        self._count(step)
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"rng": self._rng.bit_generator.state, "steps": self._steps}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state(state)
+        self._rng.bit_generator.state, self._steps = state["rng"], state["steps"]
+
+    @abc.abstractmethod
+    def _build(self, bonus: ICM | RND | None) -> None:
+        """Make `_members` and `_policy`."""
+
+    @abc.abstractmethod
+    def _absorb(self, path: Episode, copies: int) -> None:
+        """Hand the members their parts of a path of one of `copies` environments."""
+
+    def _count(self, step: Step) -> None:
+        for member in self._learning().values():
+            member._count(step)
+        self._steps += len(step.rewards)
+
+    def _member(self, kind: Any, env: EnvInfo, **given: Any) -> Any:
+        """An agent with the settings of this one that it knows too, unless they are `given`."""
+        names = {field.name for field in dataclasses.fields(kind._settings_type)}
+        shared = {name: value for name, value in vars(self._config).items() if name in names}
+        return kind(env, seed=self._seed(), **shared | given)
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**63))

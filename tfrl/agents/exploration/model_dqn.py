@@ -1,0 +1,148 @@
+"""A DQN that explores by looking ahead through a learned model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import tensorflow as tf
+
+from tfrl import schedules
+from tfrl.agents.core.off_policy import Leaves
+from tfrl.agents.core.parts import BONUSES, BonusReplay, CountBonus, RankedReplay
+from tfrl.agents.exploration.settings import ModelDQNSettings
+from tfrl.agents.model_free.dqn import DQN
+from tfrl.envs.spaces import space_name
+from tfrl.errors import InputError
+from tfrl.images.sheets import Album
+from tfrl.learners.model_dqn import ModelDQNLearner
+from tfrl.networks.fast.packed import Packed
+from tfrl.networks.transition import transition_head
+from tfrl.planning import lookahead
+from tfrl.policies.network import NetworkPolicy
+from tfrl.replay.buffer import Batch
+from tfrl.replay.windows import WindowReplay
+from tfrl.types import PolicyState
+
+_MOST_SEQUENCES = 4096
+_SHOWN = 8  # Transitions in a picture.
+
+
+class ModelDQN(DQN):
+    """Explores by the action sequence whose predicted return and optimism are highest.
+
+    Its policy is plainly greedy. The observation must be one Box.
+
+    Args:
+        backbone: encodes pictures: a Keras model, a `VAE`, or a `.keras` file. It is copied.
+        bonus: by default `CountBonus(beta=0, optimism=0.1)`. An `ICM` or an `RND` is added to that.
+        replay: a `RankedReplay` or a `BonusReplay`.
+    """
+
+    _settings_type = ModelDQNSettings
+    _takes = (*BONUSES, RankedReplay, BonusReplay)
+    _default_bonus = CountBonus(beta=0.0, optimism=0.1)
+    _needs_windows = True
+    _replay: WindowReplay
+
+    def initial_state(self, n: int) -> PolicyState:
+        """`plan` holds the actions that are yet to be played, and then -1."""
+        return super().initial_state(n) | {"plan": np.full((n, self._config.lookahead_depth), -1)}
+
+    def predict(self, obs: Any, actions: Any) -> np.ndarray:
+        """The observations that the model expects after a batch of observations and actions."""
+        (leaf,), indices = self._observations.encode(obs), self._actions.encode(actions)
+        if len(leaf) != len(indices):
+            raise InputError("give one action for each observation")
+        return self._predictor(leaf, indices)[0]
+
+    def update(self) -> dict[str, float]:
+        if schedules.is_due(self._config.model_save_image, self._updated_at, self._steps):
+            self._album.add(f"step-{self._steps:09d}", self._strips())
+        return super().update()
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"album": self._album.get_state()}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        super().set_state(state)
+        self._album.set_state(state["album"])
+
+    def _build_policy(self) -> NetworkPolicy:
+        space, config = self._env.observation_space, self._config
+        if not isinstance(space, gym.spaces.Box):
+            raise InputError(
+                f"ModelDQN predicts one Box, and cannot serve {space_name(space)}: wrap the "
+                "environment in gymnasium.wrappers.FlattenObservation"
+            )
+        if config.lookahead_depth > np.emath.logn(max(self._actions.size, 2), _MOST_SEQUENCES + 1):
+            raise InputError(
+                f"{self._actions.size} actions make more than {_MOST_SEQUENCES} sequences of "
+                f"{config.lookahead_depth}: lower lookahead_depth"
+            )
+        return self._new_policy("greedy", dueling=config.dueling, features=True)
+
+    def _build_learner(self) -> ModelDQNLearner:
+        network, (leaf,) = self._policy._network, self._observations.leaves
+        convolves = leaf.axes == (0, 1, 2) and not network.suits_loops
+        sizes = (network.model.outputs[1].shape[1], self._actions.size)
+        standardiser = self._policy.standardiser
+        self._head = transition_head(leaf, standardiser, *sizes, convolves, self._rng)
+        self._planner, self._predictor = Packed(self._expanded), Packed(self._predicted)
+        self._album = Album()
+        return ModelDQNLearner(self._config, network, self._head, lambda: standardiser.scale(leaf))
+
+    def _extras(self, batches: Batch, places: np.ndarray) -> list[np.ndarray]:
+        return self._replay.successors(places)
+
+    def _explore(self, leaves: Leaves, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
+        plan = state["plan"]
+        if (spent := plan[:, :1] < 0).any():
+            plan = np.where(spent, self._plan(leaves[0]), plan)
+        actions, state = self._dither(leaves, plan[:, 0], state)
+        rest = np.full_like(plan, -1)
+        if self._config.lookahead_plan:  # A random action leaves the path that the plan assumed.
+            rest[actions == plan[:, 0], :-1] = plan[actions == plan[:, 0], 1:]
+        return actions, state | {"plan": rest}
+
+    def _plan(self, obs: np.ndarray) -> np.ndarray:
+        config, (returns, *predicted) = self._config, self._planner(obs)
+        depth, actions = config.lookahead_depth, self._actions.size
+        if not self._bonus.optimism:
+            return lookahead.best_plans(returns, [None] * depth, actions, config.discount)
+        found = [self._counts.of_each_action([each]) for each in (obs, *predicted)]
+        counts, doubted = lookahead.reconciled(found)
+        first, optimism = depth - 1 if config.only_leaf else 0, self._counts.optimism_at
+        bonuses = [optimism(each) if t >= first else None for t, each in enumerate(counts)]
+        plans = lookahead.best_plans(returns, bonuses, actions, config.discount)
+        return lookahead.cut_short(plans, doubted, actions)
+
+    def _expanded(self, obs: tf.Tensor) -> list[tf.Tensor]:
+        config, network = self._config, self._policy._network
+        tree = (config.lookahead_depth, config.discount)
+        return lookahead.expand(obs, lambda each: network([each]), self._after, *tree)
+
+    def _predicted(self, obs: tf.Tensor, actions: tf.Tensor) -> list[tf.Tensor]:
+        features = self._policy._network([obs])[1]
+        return [self._after(obs, features, tf.one_hot(actions, self._actions.size))]
+
+    def _after(self, *inputs: tf.Tensor) -> tf.Tensor:
+        space: Any = self._env.observation_space
+        with np.errstate(over="ignore"):
+            bounds = space.low.astype(np.float32), space.high.astype(np.float32)
+        return tf.clip_by_value(self._head(inputs)[0], *bounds)
+
+    def _strips(self) -> list[np.ndarray]:
+        """Rows of present, predicted and true observations, from all over the replay."""
+        places = np.linspace(0, len(self._replay) - 1, _SHOWN).astype(int)
+        obs = self._replay.observations("obs", places)
+        predicted = self._predictor(*obs, self._replay.column("actions", places))
+        return list(
+            map(self._counts.symbols.pictures, (obs, predicted, self._replay.successors(places)))
+        )
+
+    def _draw(self, folder: Path) -> None:
+        super()._draw(folder)
+        latest = {"latest": self._strips()} if len(self._replay) else {}
+        self._album.write(folder / "transition_model", latest)

@@ -1,0 +1,1 @@
+"""Agents that fit a model and plan through it."""

@@ -1,0 +1,1 @@
+"""Agents that avoid side effects."""

@@ -1,0 +1,221 @@
+"""Attainable Utility Preservation (Turner, Ratzlaff and Tadepalli 2020)."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from tfrl import checks, schedules
+from tfrl.agents.core.base import OwnerOfNetworks, checked_rewards
+from tfrl.agents.core.on_policy import PPO
+from tfrl.agents.model_free.dqn import DQN
+from tfrl.agents.side_effects.attainable import Attainable
+from tfrl.agents.side_effects.settings import AUPSettings
+from tfrl.envs import raw
+from tfrl.errors import InputError
+from tfrl.policies.network import NetworkPolicy
+from tfrl.rewards import auxiliary
+from tfrl.serializable import Serializable, assign
+from tfrl.types import PolicyState, Step
+
+_OF_LAST_STAGE = {
+    *("agent", "lambda_start", "lambda_end", "lambda_steps", "use_scale", "penalize_endings")
+}
+
+
+class AUP(OwnerOfNetworks):
+    """Trains an agent to leave unchanged how well it could pursue other goals.
+
+    It acts at random while it makes auxiliary rewards and learns their action values. Then `agent`
+    takes over, and learns from the task's reward less a penalty. Logs keep the task's reward.
+
+    Args:
+        agent: a `PPO` or a `DQN`, for Discrete actions. It is trained in place.
+        noop: the action that does nothing.
+        aux_key: the entry of a Dict observation that the auxiliary rewards read. By default, all.
+    """
+
+    _settings_type = AUPSettings
+
+    def __init__(
+        self,
+        agent: PPO | DQN,
+        noop: int,
+        *,
+        aux_key: str | None = None,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> None:
+        if type(agent) not in (PPO, DQN):
+            raise InputError(
+                f"agent must be a tfrl.PPO(env) or a tfrl.DQN(env), got a {type(agent).__name__}"
+            )
+        settings = self._configure(settings, agent._env)
+        self._agent, self._env, self._actions = agent, agent._env, agent._actions
+        if not self._actions.discrete:
+            raise InputError(
+                f"AUP compares Discrete actions, got {self._actions.space}: wrap the environment "
+                "in gymnasium.wrappers.DiscretizeAction"
+            )
+        self._noop = self._indices("noop", [noop]).item()
+        self.quick_init(locals())
+        if raw.hides_observations(self._env):
+            warnings.warn(
+                "standardised observations drift, and the auxiliary values stand still: turn "
+                "NormalizedEnv's normalize_obs off, since AUP standardises by itself",
+                stacklevel=2,
+            )
+        self._rng, self._steps, self._paid = checks.generator(seed), 0, 0.0
+        leaves = agent._observations.leaves
+        self._attainable = Attainable(
+            self._config, leaves, self._actions, self._noop, aux_key, self._rng
+        )
+        self._attainable.standardiser.switch(agent._config.standardize)
+
+    @property
+    def policy(self) -> NetworkPolicy:
+        return self._agent.policy
+
+    @property
+    def stage(self) -> int:
+        """1 while it makes the rewards, 2 while it learns their values, and 3 from then on."""
+        return self._attainable.stage
+
+    def auxiliary_rewards(self, obs: Any) -> np.ndarray:
+        """`[N, n_rfn]` for a batch of observations, standardised on the steps of stage 1."""
+        self._require_past(1, "rewards")
+        return self._attainable.rewards(self._agent._observations.encode(obs))
+
+    def auxiliary_values(self, obs: Any) -> np.ndarray:
+        """`[N, n_rfn, actions]`: the best discounted mean of each reward after each action."""
+        return self._gains(obs) + self.auxiliary_rewards(obs)[:, :, None]
+
+    def penalty(self, obs: Any, actions: Any) -> np.ndarray:
+        """`[N]`, before it is weighted by lambda."""
+        use_scale, taken = self._config.use_scale, self._indices("actions", actions)
+        values = self.auxiliary_values(obs) if use_scale else self._gains(obs)
+        if len(taken) != len(values):
+            raise InputError(f"give one action for each of the {len(values)} observations")
+        return auxiliary.penalty(values, taken, self._noop, use_scale)
+
+    def policy_snapshot(self) -> NetworkPolicy:
+        """A copy of the policy."""
+        return self._agent.policy_snapshot()
+
+    def initial_state(self, n: int) -> PolicyState:
+        return self._agent.initial_state(n)
+
+    def act(
+        self, obs: Any, state: PolicyState, *, deterministic: bool = False
+    ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
+        if deterministic or self.stage == 3:
+            return self._agent.act(obs, state, deterministic=deterministic)
+        count = len(self._agent._observations.encode(obs)[0])
+        return self._actions.decode(self._rng.integers(self._actions.size, size=count)), state, {}
+
+    def observe(self, step: Step) -> None:
+        rewards = checked_rewards(step)
+        if self.stage == 3:
+            penalties = self.penalty(step.observations, step.actions).astype(float)
+            if not self._config.penalize_endings:
+                penalties[np.asarray(step.terminated, bool)] = 0
+            self._agent.observe(step._replace(rewards=rewards - self._lambda * penalties))
+            self._steps, self._paid = self._steps + len(rewards), float(penalties.mean())
+            return
+        sides = step.observations, step.next_observations
+        obs, after = map(self._agent._observations.encode, sides)
+        endings = np.asarray(step.terminated, bool), np.asarray(step.truncated, bool)
+        self._attainable.observe(obs, self._actions.encode(step.actions), after, *endings)
+
+    def update(self) -> dict[str, float]:
+        if self.stage < 3:
+            return self._attainable.update()
+        metrics = self._agent.update()
+        return metrics and metrics | {"lambda": self._lambda, "penalty": self._paid}
+
+    def clone(self, **overrides: Any) -> Self:
+        """It gets an agent of its own. With only another agent or penalty, stages 1 and 2 stand."""
+        own = {} if "agent" in overrides else {"agent": self._agent.clone()}
+        if overrides.keys() <= _OF_LAST_STAGE:
+            twin = Serializable.clone(self, **own | overrides)
+            self._env.require_same_spaces(twin._env, "this AUP", "the new agent")
+            twin.set_state(copy.deepcopy(self.get_state()) | ({} if own else {"steps": 0}))
+            return twin
+        arguments: dict[str, Any] = self._init_args | own
+        return type(self)(**arguments.pop("settings") | arguments | overrides)
+
+    def get_params(self) -> dict[str, Any]:
+        return self._argument_params() | self._attainable.params
+
+    def get_state(self) -> dict[str, Any]:
+        own = {"rng": self._rng.bit_generator.state, "steps": self._steps}
+        return super().get_state() | own | {"attainable": self._attainable.get_state()}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        with self._attainable.standardiser.taking(state["params"]):
+            super().set_state(state)
+        self._attainable.set_state(state["attainable"])
+        self._rng.bit_generator.state, self._steps = state["rng"], state["steps"]
+
+    @property
+    def _is_preparing(self) -> bool:
+        return self.stage < 3
+
+    @property
+    def _lambda(self) -> float:
+        config = self._config
+        ends = config.lambda_start, config.lambda_end
+        return schedules.linear(*ends, config.lambda_steps, self._steps)
+
+    @property
+    def _exported_encoder(self) -> Any:
+        return self._attainable.rewards.vae and self._attainable.rewards.encoder()
+
+    def _gains(self, obs: Any) -> np.ndarray:
+        self._require_past(2, "values")
+        return self._attainable.learner.gains(self._agent._observations.encode(obs))
+
+    def _indices(self, name: str, actions: Any) -> np.ndarray:
+        given, space = np.asarray(actions), self._actions.space
+        if given.ndim == 1 and given.dtype.kind in "iu":
+            indices = given.astype(int) - self._actions.start
+            if ((indices >= 0) & (indices < self._actions.size)).all():
+                return indices
+        raise InputError(f"{name} must be among the actions {space}, got {given.tolist()!r:.60}")
+
+    def _require_past(self, stage: int, what: str) -> None:
+        if self.stage <= stage:
+            raise InputError(f"the auxiliary {what} come from stage {stage}: train for more steps")
+
+    def _argument_params(self) -> dict[str, Any]:
+        return {f"agent/{name}": value for name, value in self._agent.get_params().items()}
+
+    def _take_networks(self, other: Any) -> None:
+        if not isinstance(other, AUP):
+            self._agent._take_networks(other)
+            return
+        is_alike = type(other._agent) is type(self._agent)
+        self._agent._take_networks(other._agent if is_alike else other.policy)
+        if other.stage == 3 and other._preparation() == self._preparation():
+            self._attainable.standardiser.follow(other._attainable.standardiser)
+            assign(self._attainable.params, other._attainable.params)
+            self._attainable.set_state(copy.deepcopy(other._attainable.get_state()))
+
+    def _preparation(self) -> dict[str, Any]:
+        """The settings of stages 1 and 2."""
+        own = {k: v for k, v in vars(self._config).items() if k not in _OF_LAST_STAGE}
+        return own | {"noop": self._noop, "aux_key": self._init_args["aux_key"]}
+
+    def _copy_to_targets(self) -> None:
+        self._agent._copy_to_targets()
+        self._attainable.learner.move_targets()
+
+    def _histograms(self) -> dict[str, np.ndarray]:
+        return self._agent._histograms() | self._attainable.learner.histograms()
+
+    def _draw(self, folder: Path) -> None:
+        if isinstance(self._agent, DQN):
+            self._agent._draw(folder)

@@ -1,0 +1,1 @@
+"""Rewards and terminations that a controller need not learn."""

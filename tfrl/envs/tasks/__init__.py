@@ -1,0 +1,1 @@
+"""tfrl's own tasks."""

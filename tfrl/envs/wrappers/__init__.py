@@ -1,0 +1,1 @@
+"""tfrl's Gymnasium wrappers."""

@@ -1,0 +1,111 @@
+"""The probabilistic ensemble of PETS (Chua et al. 2018)."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+import tensorflow as tf
+
+from tfrl import checks
+from tfrl.envs.info import EnvInfo
+from tfrl.losses.supervised import gaussian_nll, squared_error, weighted_nll
+from tfrl.models.base import like
+from tfrl.models.dynamics.base import Dynamics, Prediction
+from tfrl.models.fitting import FitConfig
+from tfrl.networks import activations
+from tfrl.networks.ensemble import BoundedVariance
+
+if TYPE_CHECKING:
+    import tensorflow_probability as tfp
+
+_BOUND_PENALTY = 0.01
+
+
+class DynamicsEnsemble(Dynamics):
+    """Gaussian networks, each fitted to its own bootstrap sample.
+
+    A member's variance is noise in the world. The spread between members is lack of data.
+
+    Args:
+        variance_power: each entry's loss is weighted by its predicted variance to this power
+            (Seitzer et al. 2022). At 0, a model that is sure and wrong takes huge steps, and then
+            explains hard regions away as noise. At 1, its mean learns as by squared error.
+    """
+
+    _can_round = True
+
+    def __init__(
+        self,
+        env: gym.Env | EnvInfo,
+        *,
+        num_models: int = 5,
+        hidden_sizes: Sequence[int] = (512, 512),
+        activation: str | activations.Activation = "swish",
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.0,
+        batch_size: int = 500,
+        buffer_size: int | None = 50_000,
+        normalize_input: bool = True,
+        valid_split_ratio: float = 0.2,
+        patience: int = 5,
+        rolling_average_persitency: float | None = None,
+        variance_power: float = 0.0,
+        seed: int | None = None,
+    ) -> None:
+        env, hidden_sizes = EnvInfo.of(env), checks.layer_sizes(hidden_sizes)
+        self.quick_init(locals())
+        super().__init__(env, FitConfig.pick(locals()), num_models, seed)
+        checks.within("variance_power", variance_power, 0, 1)
+        self._variance_power = float(variance_power)
+        self._network = self._new_network(hidden_sizes, 2 * self._obs_size, activation)
+        self._variance = BoundedVariance(self._obs_size)
+
+    def predict(self, obs: Any, actions: Any) -> np.ndarray:
+        """The expected next observations, `[B, D]`."""
+        return like(obs, self._predict(obs, actions).mean.numpy().mean(axis=0))
+
+    def distribution(self, obs: Any, actions: Any) -> "tfp.distributions.MixtureSameFamily":
+        """The next observation as an equal mixture of the members: batch `[B]`, event `[D]`.
+
+        It is float32, unless that would blur the data.
+        """
+        import tensorflow_probability as tfp  # It takes a second, and control does without it.
+
+        mean, std = (tf.transpose(x, [1, 0, 2]) for x in self._predict(obs, actions)[:2])
+        # An entry that never changed has no variance, and a density needs some.
+        std = tf.where(std > 0.0, std, 1e-8)
+        dtype = tf.float64 if self.needs_float64 else tf.float32
+        members = tfp.distributions.Normal(tf.cast(mean, dtype), tf.cast(std, dtype))
+        return tfp.distributions.MixtureSameFamily(
+            tfp.distributions.Categorical(logits=tf.zeros(mean.shape[:2], dtype)),
+            tfp.distributions.Independent(members, 1),
+        )
+
+    def _moments(
+        self, inputs: tf.Tensor, precision: str | None = None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        mean, raw = tf.split(self._network(inputs, precision=precision), 2, axis=-1)
+        return mean, self._variance(raw)
+
+    def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, precision: str | None) -> Prediction:
+        mean, variance = self._moments(inputs, precision)
+        return Prediction(mean, tf.sqrt(variance), hidden)
+
+    def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        return squared_error(self._moments(inputs)[0], targets)
+
+    def _loss(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        mean, variance = self._moments(inputs)
+        if self._variance_power:
+            # No penalty on the bounds: it would outweigh these smaller gradients, and close them.
+            per_row = 2 * weighted_nll(mean, variance, targets, self._variance_power)
+            return tf.reduce_sum(tf.reduce_mean(per_row, axis=1))
+        # PETS's scale: twice the negative log-likelihood, less its constant.
+        per_row = 2 * gaussian_nll(mean, variance, targets) - math.log(2 * math.pi)
+        per_member = tf.reduce_mean(per_row, axis=1)
+        return tf.reduce_sum(per_member) + _BOUND_PENALTY * self._variance.width()
+
+    def _weights(self) -> dict[str, Any]:
+        return super()._weights() | {weight.name: weight for weight in self._variance.weights}

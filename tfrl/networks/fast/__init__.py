@@ -1,0 +1,1 @@
+"""Speed tricks. Each gives the same result as the plain form that it stands for."""

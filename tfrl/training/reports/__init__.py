@@ -1,0 +1,1 @@
+"""Curves, logs and films."""

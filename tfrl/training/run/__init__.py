@@ -1,0 +1,1 @@
+"""A run's folder: saving it, and taking it up again."""
