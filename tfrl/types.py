@@ -47,9 +47,7 @@ class Actor(Protocol):
 class Agent(Actor, Protocol):
     """Acts to gather experience, learns from it, and hands out the policy to evaluate.
 
-    Built-in agents may have more, which training looks for and never requires: `_require_room`,
-    `_take_networks`, `_histograms`, `_draw`, `_shows_trails`, `_exported_encoder`, `_is_preparing`
-    and `_episodes_per_start`.
+    `tfrl.abilities` names what else it may have.
     """
 
     @property

@@ -158,7 +158,7 @@ def snn(seed: int, on: bool) -> tuple[Any, list[Episode]]:
 def snn_skills(seed: int, on: bool) -> float:
     """SNN-HRL's weight against 0: nats that the cell after 50 steps tells of one of 4 skills."""
     policy = snn(seed, on)[0]
-    env, skills = policy._env.make(), np.arange(400) % 4
+    env, skills = policy.env_info.make(), np.arange(400) % 4
     env.reset(seed=seed)
     ends = [measures.followed(policy, env, int(z), env.unwrapped.start, 50)[-1] for z in skills]
     return measures.mutual_information(skills, ends)

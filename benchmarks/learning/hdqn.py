@@ -33,7 +33,7 @@ NEAR, STEPS = 5, 30
 
 def subgoals_reached(policy: Any) -> float:
     """The share of all pairs of cells up to `NEAR` moves apart that are joined within `STEPS`."""
-    env, reached = policy._env.make(), []
+    env, reached = policy.env_info.make(), []
     task = env.unwrapped
     env.reset(seed=0)
     free = list(map(tuple, np.argwhere(~task.walls).tolist()))

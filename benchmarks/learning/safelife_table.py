@@ -31,7 +31,7 @@ def main() -> None:
     policies = {
         case: [tfrl.load(folder / "policy.pkl") for folder in own] for case, own in folders.items()
     }
-    spec = next(iter(policies.values()))[0]._env.spec
+    spec = next(iter(policies.values()))[0].env_info.spec
     env = make(spec["id"], **spec["kwargs"] | {"distinct_levels": None})
     policies |= {"idle": [Blind(1)], "random": [Blind(9)]}
     report = runs.Report("safelife", options)

@@ -26,7 +26,7 @@ def main() -> None:
     for case, own in folders.items():
         counts, ways = [], []
         for policy in (tfrl.load(folder / "policy.pkl") for folder in own):
-            env = policy._env.make()
+            env = policy.env_info.make()
             best, drawn = (measures.skill_episodes(policy, env, EPISODES, d) for d in (True, False))
             ends = len(measures.visits(best, slice(-1, None)))
             counts.append([measures.cells_passed(best), measures.cells_passed(drawn), ends])

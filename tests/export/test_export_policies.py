@@ -209,7 +209,7 @@ def test_only_a_right_export_replaces_only_an_unchanged_one(kind, tmp_path, caps
 
     with monkeypatch.context() as patch:
         zeros = keras.Model(x := keras.Input((3,), name="obs"), 0 * x[:, :1])
-        patch.setattr(type(policy), "_exported", lambda self: zeros)
+        patch.setattr(type(policy), "exported_network", lambda self: zeros)
         assert "other results" in refusal(capsys, source, kind, out)
     assert file.read_bytes() == before
 

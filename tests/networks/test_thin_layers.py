@@ -104,7 +104,7 @@ def test_agents_learn_as_with_stock_layers(kind, settings, monkeypatch):
 
 def test_an_export_holds_stock_layers_alone(tmp_path):
     policy = tfrl.SAC(gym.make("Pendulum-v1"), hidden_sizes=(256,), seed=0).policy
-    policy._exported().save(tmp_path / "policy.keras")
+    policy.exported_network().save(tmp_path / "policy.keras")
     model, obs = keras.models.load_model(tmp_path / "policy.keras"), np.ones((1, 3), np.float32)
     assert all(type(each).__module__.startswith("keras.") for each in model.operations)
     wanted = policy.act(obs, policy.initial_state(1), deterministic=True)[0]

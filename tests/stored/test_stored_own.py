@@ -42,7 +42,7 @@ def triple(x):
 
 
 def played(policy):
-    with tfrl.Sampler(policy._env.make(), policy, 2, 6, seed=0) as sampler:
+    with tfrl.Sampler(policy.env_info.make(), policy, 2, 6, seed=0) as sampler:
         return np.concatenate([path["actions"] for path in sampler.obtain_samples()], axis=None)
 
 

@@ -23,10 +23,10 @@ class Steady(tfrl.Policy):
         env = info.EnvInfo.of(env)
         self.quick_init(locals())
         super().__init__(0)
-        self._env = env
+        self.env_info = env
 
     def act(self, obs, state, *, deterministic=False):
-        space = self._env.action_space
+        space = self.env_info.action_space
         level = np.tanh(np.reshape(obs, (len(obs), -1))[:, :1])
         if isinstance(space, gym.spaces.Discrete):
             return (level[:, 0] > 0).astype(int), state, {}

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
@@ -139,9 +139,16 @@ class EnvInfo(Serializable):
                 )
 
 
-def env_of(policy: Any) -> EnvInfo | None:
+@runtime_checkable
+class KnowsEnv(Protocol):
+    """A policy that keeps the environment that it was built for."""
+
+    env_info: EnvInfo
+
+
+def env_of(policy: object) -> EnvInfo | None:
     """The environment that a policy was built for, if it keeps a description of it."""
-    info = getattr(policy, "_env", None)
+    info = policy.env_info if isinstance(policy, KnowsEnv) else None
     return info if isinstance(info, EnvInfo) else None
 
 

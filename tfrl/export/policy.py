@@ -29,16 +29,16 @@ _NORMALISERS = (NormalizedEnv, gym.wrappers.NormalizeObservation)
 class Exportable(Actor, Protocol):
     """A policy that is one network, or that can say why it is not."""
 
-    _env: EnvInfo
+    env_info: EnvInfo
     env_statistics: raw.Statistics
 
-    def _exported(self) -> keras.Model:
+    def exported_network(self) -> keras.Model:
         """From the leaves of an observation and any memory, to the action and the next memory."""
 
 
 def of_policy(policy: Exportable) -> Export:
     """It takes observations from before the normalisers, and gives actions from after them."""
-    model, space = policy._exported(), policy._env.observation_space
+    model, space = policy.exported_network(), policy.env_info.observation_space
     before, after = _scalings(policy)
     coder, rng = ObservationCoder(space), np.random.default_rng(0)
     if before is None:
@@ -61,7 +61,7 @@ def of_policy(policy: Exportable) -> Export:
 
 
 def _scalings(policy: Exportable) -> tuple[Scaling | None, Scaling | None]:
-    info = policy._env.trained_in or policy._env
+    info = policy.env_info.trained_in or policy.env_info
     if not policy.env_statistics and not any(_normalises(cls) for cls, _ in info.wrappers):
         return None, None
     try:

@@ -41,7 +41,7 @@ class Model(Serializable, abc.ABC):
 
     def __init__(self, env: EnvInfo, config: fitting.FitConfig, members: int, seed: int | None):
         checks.integers(1, num_models=members)
-        self._env, self._config, self._members = env, config, members
+        self.env_info, self._config, self._members = env, config, members
         raw.require_visible(env)
         self._obs_size = observation_size(env.observation_space)
         self._coder = ActionCoder(env.action_space)

@@ -23,8 +23,8 @@ def of(guide: Any, env: EnvInfo, discount: float) -> Guidance:
     """The functions of an agent, which follow its training."""
     if isinstance(guide, type) or not hasattr(guide, "_guidance"):
         raise InputError(f"guide must be a tfrl.SAC(env), got {guide!r}")
-    env.require_same_spaces(guide._env, "env", "guide")
-    for each in (env, guide._env):
+    env.require_same_spaces(guide.env_info, "env", "guide")
+    for each in (env, guide.env_info):
         if raw.has_statistics(each) or any(kw.get("ceil_reward") for kw in raw.settings(each)):
             raise InputError(
                 "a guide would learn from normalised steps, while plans use the raw ones: turn "

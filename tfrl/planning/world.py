@@ -137,7 +137,7 @@ def build(
 ) -> World:
     """Check models or users' functions against `env`, and join them."""
     if isinstance(dynamics, Dynamics):
-        env.require_same_spaces(dynamics._env, "env", "dynamics_model")
+        env.require_same_spaces(dynamics.env_info, "env", "dynamics_model")
         step: Callable[..., Prediction] = functools.partial(dynamics._step, precision=precision)
         members, hidden_size = dynamics._members, dynamics._hidden_size
     else:
@@ -196,7 +196,7 @@ def _step_of_function(env: EnvInfo, dynamics: Any) -> Callable[..., Prediction]:
 
 def _outcome(env: EnvInfo, name: str, source: Any, model_type: type[OutcomeModel]) -> TransitionFn:
     if isinstance(source, model_type):
-        env.require_same_spaces(source._env, "env", f"{name}_model")
+        env.require_same_spaces(source.env_info, "env", f"{name}_model")
         return source._outcome
     coder = ActionCoder(env.action_space)
     inputs = functions.examples(env.observation_space, env.action_space)

@@ -26,7 +26,9 @@ class Policy(Serializable, abc.ABC):
 
     _held: PolicyState | None = None  # The state that `get_actions` holds for its caller.
     _held_rows = 0
-    _takes_raw = False  # Whether it acts on the observations from before a `NormalizedEnv`.
+    takes_raw_observations = (
+        False  # Whether it acts on the observations from before a `NormalizedEnv`.
+    )
     env_statistics: Any = ()
 
     def __init__(self, seed: int | None = None) -> None:

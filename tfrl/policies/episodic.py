@@ -78,7 +78,7 @@ class EpisodicPolicy(NetworkPolicy):
     ) -> tuple[np.ndarray, PolicyState]:
         return self._values(leaves), state
 
-    def _exported(self, name: str = "policy") -> Any:
+    def exported_network(self, name: str = "policy") -> Any:
         raise InputError(
             "NEC acts from dictionaries, which are no network to export: use its policy.pkl"
         )

@@ -30,9 +30,9 @@ class HierarchyPolicy(Policy):
     ) -> None:
         self.quick_init(locals())
         super().__init__(0)
-        self._env, self._members, self._limit = env, members, max_steps
+        self.env_info, self._members, self._limit = env, members, max_steps
         self._managers = [member for name, member in members.items() if name != "worker"]
-        self._link = LINKS[link](env.observation_space, self._managers[0]._env.action_space)
+        self._link = LINKS[link](env.observation_space, self._managers[0].env_info.action_space)
 
     def initial_state(self, n: int) -> PolicyState:
         return {"command": self._link.blank(n), "taken": np.zeros(n, int)}
@@ -58,5 +58,5 @@ class HierarchyPolicy(Policy):
         state = state | trees.replace_rows(own, fresh, begins)
         return link.view(obs, state["command"]), state
 
-    def _exported(self) -> Any:
+    def exported_network(self) -> Any:
         raise InputError("a hierarchy is no single network to export: use the run's policy.pkl")

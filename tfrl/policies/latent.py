@@ -27,7 +27,7 @@ class LatentPolicy(Policy):
         inner: a policy built for `LatentPolicy.inner_env(env, vae)`.
     """
 
-    _takes_raw = True
+    takes_raw_observations = True
 
     def __init__(self, env: gym.Env | EnvInfo, vae: VAE, inner: Policy) -> None:
         raw.require_visible(EnvInfo.of(env), warn=isinstance(env, gym.Env))
@@ -37,13 +37,13 @@ class LatentPolicy(Policy):
         if not isinstance(inner, Policy):
             raise InputError(f"inner must be a tfrl.Policy, got {inner!r}")
         latent.require_suits(inner)
-        self._env, self._vae, self._inner = env, vae, inner
+        self.env_info, self._vae, self._inner = env, vae, inner
         self._shape: Any = (*(env.observation_space.shape or ()), 1)[:3]
         self._history = self._shape[2] // vae.channels
 
     vae = property(lambda self: self._vae)
     inner = property(lambda self: self._inner)
-    _exported_encoder = property(lambda self: self._vae.encoder)  # What a run folder gets.
+    exported_encoder = property(lambda self: self._vae.encoder)  # What a run folder gets.
 
     @property
     def rng(self) -> np.random.Generator:

@@ -66,7 +66,7 @@ class MPCController(Policy):
             pays for wide networks on hardware that has such instructions, and costs elsewhere.
     """
 
-    _takes_raw = True
+    takes_raw_observations = True
 
     def __init__(
         self,
@@ -132,7 +132,7 @@ class MPCController(Policy):
 
         self._dynamics_model = dynamics_model
         self._reward_model, self._termination_model = reward_model, termination_model
-        self._env, self._horizon, self._discount = env, horizon, float(discount)
+        self.env_info, self._horizon, self._discount = env, horizon, float(discount)
         self._world = world.build(
             env,
             dynamics_model,
@@ -300,7 +300,7 @@ class MPCController(Policy):
             self._endings = None
         elif self._endings is None:
             self._endings = TerminationModel(
-                self._env, num_models=1, hidden_sizes=(32, 32), seed=0, **fitting.SMALL
+                self.env_info, num_models=1, hidden_sizes=(32, 32), seed=0, **fitting.SMALL
             )
         termination = None if self._endings is None else self._endings._outcome
         if termination != self._world.termination:

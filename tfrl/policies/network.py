@@ -57,7 +57,7 @@ class NetworkPolicy(Policy):
     ) -> None:
         self.quick_init(locals())
         super().__init__(seed)
-        self._env, self._head, self._memory_size = env, HEADS[head], memory_size
+        self.env_info, self._head, self._memory_size = env, HEADS[head], memory_size
         self._layers = plain.tower_names("policy", len(hidden_sizes))
         self._activation, self._dueling = activation, dueling
         self._is_greedy = head == "greedy"
@@ -141,7 +141,7 @@ class NetworkPolicy(Policy):
             return self._head.best(np, outputs)
         return self._head.draw(outputs, self.rng)
 
-    def _exported(self, name: str = "policy") -> Any:
+    def exported_network(self, name: str = "policy") -> Any:
         """A Keras model from observations and any memory to deterministic actions and memory."""
         model, actions = self.standardiser.fixed_in(self._network.as_keras()), self._actions
         action = self._head.best(ops, model.outputs[0])

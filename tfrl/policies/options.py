@@ -28,7 +28,7 @@ class OptionsPolicy(Policy):
     ) -> None:
         self.quick_init(locals())
         super().__init__(0)
-        self._env, self._chooser, self._limit = env, chooser, max_option_steps
+        self.env_info, self._chooser, self._limit = env, chooser, max_option_steps
         space: Any = env.action_space
         self._options = [*((space.start + i,) for i in range(space.n)), *options]
 
@@ -50,18 +50,18 @@ class OptionsPolicy(Policy):
                 running[i], taken[i] = choice, 0
             option, step = self._options[running[i]], int(taken[i])
             actions.append(option[step] if isinstance(option, tuple) else option.act(own, step))
-            if not self._env.action_space.contains(actions[-1]):
+            if not self.env_info.action_space.contains(actions[-1]):
                 raise InputError(
-                    f"the option {option!r} must act in {self._env.action_space}, got "
+                    f"the option {option!r} must act in {self.env_info.action_space}, got "
                     f"{actions[-1]!r}"
                 )
         state = state | {"option": running, "taken": taken + 1}
-        return np.array(actions, self._env.action_space.dtype), state
+        return np.array(actions, self.env_info.action_space.dtype), state
 
     def _stops(self, option: Any, obs: Any, taken: int) -> bool:
         if taken >= self._limit:
             return True
         return taken >= len(option) if isinstance(option, tuple) else bool(option.stops(obs, taken))
 
-    def _exported(self) -> Any:
+    def exported_network(self) -> Any:
         raise InputError("options are no network to export: use the run's policy.pkl")

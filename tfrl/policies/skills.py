@@ -51,7 +51,7 @@ class SkillPolicy(Policy):
     ) -> None:
         self.quick_init(locals())
         super().__init__(seed)
-        self._env, self._members, self._normalizes = env, members, normalize_inputs
+        self.env_info, self._members, self._normalizes = env, members, normalize_inputs
         code, self._state_leaf = members["worker"]._observations.leaves
         self._codes = np.eye(skill_n, *code.shape, dtype=np.float32)
         self._centroids = np.zeros((skill_n, *self._state_leaf.shape), np.float32)
@@ -124,5 +124,5 @@ class SkillPolicy(Policy):
             return states
         return ((states - self._moments.mean) / self._moments.deviation).clip(-_CLIP, _CLIP)
 
-    def _exported(self) -> Any:
+    def exported_network(self) -> Any:
         raise InputError("skills are no single network to export: use the run's policy.pkl")

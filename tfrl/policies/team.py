@@ -20,7 +20,7 @@ class TeamPolicy(Policy):
     def __init__(self, env: EnvInfo, members: Mapping[int, NetworkPolicy], key: str) -> None:
         self.quick_init(locals())
         super().__init__(0)
-        self._env, self._members = env, members
+        self.env_info, self._members = env, members
         self._observations = next(iter(members.values()))._observations
         self._naming = [leaf.path for leaf in self._observations.leaves].index((key,))
 
@@ -39,7 +39,7 @@ class TeamPolicy(Policy):
     ) -> tuple[np.ndarray, PolicyState]:
         """An episode's state is handed on with it."""
         state = trees.copied(state)
-        actions = np.zeros(trees.length(obs), self._env.action_space.dtype)
+        actions = np.zeros(trees.length(obs), self.env_info.action_space.dtype)
         for name, rows in self._turns(obs).items():
             own = trees.row(obs, rows), trees.row(state, rows)
             actions[rows], after, _ = actors[name].act(*own, deterministic=deterministic)
@@ -47,7 +47,7 @@ class TeamPolicy(Policy):
                 state[key][rows] = value
         return actions, state
 
-    def _exported(self) -> Any:
+    def exported_network(self) -> Any:
         """One Keras model, in which all members act and the named one's action is kept."""
         inputs = [
             keras.Input(leaf.shape, name=leaf.name, dtype="float32")
@@ -55,6 +55,6 @@ class TeamPolicy(Policy):
         ]
         action: Any = 0
         for index, (name, member) in enumerate(self._members.items()):
-            own = member._exported(f"member_{index}")(inputs)
+            own = member.exported_network(f"member_{index}")(inputs)
             action = ops.where(ops.equal(inputs[self._naming], float(name)), own, action)
         return keras.Model(inputs, action, name="policy")

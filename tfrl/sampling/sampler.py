@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from tfrl import checks, cluster, memory, trees
+from tfrl.abilities import RepeatsStarts
 from tfrl.envs import raw
 from tfrl.envs.info import LONGEST_EPISODE
 from tfrl.envs.source import EnvLike, EnvSource
@@ -107,7 +108,7 @@ class Sampler(Serializable):
                 "it from tfrl.Policy"
             )
         self._view.require_suits(policy)
-        plays = getattr(policy, "_episodes_per_start", 1)
+        plays = policy.episodes_per_start if isinstance(policy, RepeatsStarts) else 1
         if plays != self._plays:
             self.close()  # The copies come back with the new number.
         self._plays = plays

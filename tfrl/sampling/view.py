@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from tfrl import trees
+from tfrl.abilities import KeepsStatistics
 from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo, env_of
 from tfrl.envs.wrappers import frames
 from tfrl.errors import InputError
 from tfrl.sampling.slots import Outcome, Sight
+from tfrl.types import Agent
 
 
 class View:
@@ -94,18 +96,22 @@ class View:
         return self._codes
 
 
-def kept_statistics(policy: Any) -> raw.Statistics:
+def kept_statistics(policy: object) -> raw.Statistics:
     """Those that a `Policy`, or the policy of an agent, was last used with."""
-    return list(getattr(getattr(policy, "policy", policy), "env_statistics", ()))
+    return list(keeper.env_statistics) if (keeper := _keeper(policy)) is not None else []
 
 
-def keep_statistics(policy: Any, values: raw.Statistics) -> None:
+def keep_statistics(policy: object, values: raw.Statistics) -> None:
     """Give it those of `values` that its observations depend on."""
-    actor = getattr(policy, "policy", policy)
-    if hasattr(actor, "env_statistics"):
-        actor.env_statistics = raw.of_gymnasium(values) if _takes_raw(actor) else values
+    if (keeper := _keeper(policy)) is not None:
+        is_raw = keeper.takes_raw_observations
+        keeper.env_statistics = raw.of_gymnasium(values) if is_raw else values
 
 
-def _takes_raw(policy: Any) -> bool:
-    """Whether a policy, or that of an agent, acts on observations before they are normalised."""
-    return getattr(getattr(policy, "policy", policy), "_takes_raw", False)
+def _takes_raw(policy: object) -> bool:
+    return (keeper := _keeper(policy)) is not None and keeper.takes_raw_observations
+
+
+def _keeper(policy: object) -> KeepsStatistics | None:
+    actor = policy.policy if isinstance(policy, Agent) else policy
+    return actor if isinstance(actor, KeepsStatistics) else None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrl import checks
+from tfrl.abilities import Prepares
 from tfrl.envs.source import EnvSource
 from tfrl.envs.tasks.curriculum import Curriculum
 from tfrl.errors import InputError
@@ -159,7 +160,7 @@ def by_performance(rule: str, source: EnvSource, seed: int) -> ByPerformance:
 
 
 def _is_preparing(sampler: Sampler) -> bool:
-    return getattr(sampler.policy, "_is_preparing", False)
+    return isinstance(sampler.policy, Prepares) and sampler.policy.is_preparing
 
 
 def _score(path: Episode) -> float:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfrl import checks
+from tfrl.abilities import ChecksRoom, ShowsTrails
 from tfrl.envs import raw
 from tfrl.envs.info import LONGEST_EPISODE, env_of
 from tfrl.envs.source import EnvLike, EnvSource
@@ -100,8 +101,8 @@ def train(
         source = stack.enter_context(contextlib.closing(EnvSource.of(env)))
         source.info.require_suits(agent.policy)
         source.require(n_envs, elsewhere=ray_address is not None or min(n_envs, n_parallel) > 1)
-        if hasattr(agent, "_require_room"):
-            agent._require_room(steps)
+        if isinstance(agent, ChecksRoom):
+            agent.require_room_for(steps)
         _require_possible(source, folder, eval_every=eval_every, **options)
         held = for_run(hooks)
         if curriculum is not None:
@@ -110,7 +111,7 @@ def train(
             checks.integers(0, seed=seed)
             videos = folder.videos if video else None
             held.append(Evaluations(eval_every, eval_episodes, seed, videos))
-        if folder is not None and getattr(agent, "_shows_trails", False):
+        if folder is not None and isinstance(agent, ShowsTrails) and agent.shows_trails:
             held.append(Trails(source))
         if is_new and start_from is not None:
             take_weights(agent, start_from)

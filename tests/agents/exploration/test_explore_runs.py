@@ -83,7 +83,7 @@ def test_the_script_counts_each_cell_of_a_long_chain_apart(observation, tmp_path
     flags = ["--env=tfrl/Chain-v0", "--size=300", f"--observation={observation}", "--steps=1"]
     main(["train", "explore", *flags, f"--run-dir={tmp_path}"])
     agent = tfrl.load(tmp_path / "checkpoint.pkl")["agent"]
-    seen = [agent.policy._env.make().unwrapped.observation_at((0, i)) for i in range(300)]
+    seen = [agent.policy.env_info.make().unwrapped.observation_at((0, i)) for i in range(300)]
     assert len(np.unique(agent._counts.symbols([np.array(seen)]), axis=0)) == 300
 
 

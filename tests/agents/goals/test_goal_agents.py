@@ -191,7 +191,7 @@ def test_another_reward_has_its_own_discount_and_keeps_the_policy():
     scrambled(agent)
     twin = agent.clone(reward="rivalry")
     assert (agent._config.discount, twin._config.discount) == (0.98, 1)
-    twin._take_networks(agent)
+    twin.take_networks_of(agent)
     assert same_params(twin.policy, agent.policy)
 
 

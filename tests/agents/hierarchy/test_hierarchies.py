@@ -198,7 +198,7 @@ def test_what_does_not_fit_is_refused():
     with pytest.raises(ValueError, match="hi_skip must be a whole number of at least 1"):
         tfrl.HierarchicalDDPG(maze(), hi_skip=0)
     with pytest.raises(ValueError, match="this manager has the action_space"):
-        small("HierarchicalPPO")[0]._take_networks(small("HierarchicalPPO", a_range=2)[0])
+        small("HierarchicalPPO")[0].take_networks_of(small("HierarchicalPPO", a_range=2)[0])
     agent, env = small("HDQN")
     with tfrl.Sampler(env, agent, 1, 1) as sampler, pytest.raises(ValueError, match="throughout"):
         agent.observe(sampler.step(random=True))

@@ -67,7 +67,7 @@ def test_a_script_resumes_exactly_and_its_policy_is_scored_and_exported(name, tm
 
     main(["export", str(a), "--format=keras", f"--out={tmp_path}/policy.keras"])
     policy = tfrl.load(a / "policy.pkl")
-    with tfrl.Sampler(policy._env.make(), None, 8, 5, seed=0) as sampler:
+    with tfrl.Sampler(policy.env_info.make(), None, 8, 5, seed=0) as sampler:
         obs = sampler.step(random=True).next_observations
     inputs = [
         np.float32(x)

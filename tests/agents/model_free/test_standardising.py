@@ -152,7 +152,7 @@ def test_an_export_holds_the_statistics(kind, tmp_path, monkeypatch):
     train(agent, env, 40)
     obs = observations(env, 64)
     inputs = {f"obs_{key}": np.float32(obs[key]) for key in sorted(obs)}
-    formats.write(agent.policy._exported(), kind, path := tmp_path / f"policy.{kind}")
+    formats.write(agent.policy.exported_network(), kind, path := tmp_path / f"policy.{kind}")
     if kind == "keras":
         found = keras.saving.load_model(path)(list(inputs.values()))
     else:

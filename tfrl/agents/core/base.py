@@ -80,19 +80,19 @@ class OwnerOfNetworks(Serializable, abc.ABC):
         twin = super().clone(**overrides)
         if overrides:
             with contextlib.suppress(InputError):  # Weights that no longer fit start afresh.
-                twin._take_networks(self)
+                twin.take_networks_of(self)
             twin._copy_to_targets()
         return twin
 
     @abc.abstractmethod
-    def _take_networks(self, other: Any) -> None:
+    def take_networks_of(self, other: Any) -> None:
         """Copy the networks of a policy or an agent of this class, whichever parts are frozen."""
 
     @abc.abstractmethod
     def _copy_to_targets(self) -> None:
         """Make each target equal to its network."""
 
-    def _require_room(self, steps: int) -> None:
+    def require_room_for(self, steps: int) -> None:
         """Refuse a run of `steps` steps that would outgrow the memory."""
 
     def _argument_params(self) -> dict[str, Any]:
@@ -126,7 +126,7 @@ class ModelFreeAgent(OwnerOfNetworks):
         bonus = bonus or self._default_bonus
         self._bonus: Any = self._default_bonus if isinstance(bonus, CURIOSITIES) else bonus
         self._replay_kind = replay
-        self._env, self._rng = env, checks.generator(seed)
+        self.env_info, self._rng = env, checks.generator(seed)
         self._steps = self._episodes = 0
         self._scores: list[float] = []
         with backbones.seeded(None if seed is None else int(seed)):
@@ -243,7 +243,7 @@ class ModelFreeAgent(OwnerOfNetworks):
             self._refuse_model()
         config = self._config
         return NetworkPolicy(
-            self._env,
+            self.env_info,
             head,
             config.hidden_sizes,
             config.activation,
@@ -270,7 +270,7 @@ class ModelFreeAgent(OwnerOfNetworks):
                     fix += ", or use DQN or SAC"
                 raise InputError(f"{type(self).__name__} cannot take {name}={part!r}: {fix}")
 
-    def _take_networks(self, other: Any) -> None:
+    def take_networks_of(self, other: Any) -> None:
         networks = self._learner.networks
         if isinstance(other, NetworkPolicy):
             networks["policy"].load(other._network)
@@ -287,7 +287,7 @@ class ModelFreeAgent(OwnerOfNetworks):
     def _copy_to_targets(self) -> None:
         self._learner.move_targets()
 
-    def _histograms(self) -> dict[str, np.ndarray]:
+    def named_histograms(self) -> dict[str, np.ndarray]:
         return self._learner.histograms()
 
     def _rate_share(self) -> float:

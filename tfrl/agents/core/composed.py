@@ -55,32 +55,36 @@ class Crew(OwnerOfNetworks):
             member.set_state(state["agents"][name])
         self._policy.set_state(state["policy"])
 
-    def _require_room(self, steps: int) -> None:
+    def require_room_for(self, steps: int) -> None:
         """A member sees only some of the steps, so its replay is checked as it grows."""
         for member in self._members.values():
-            member._require_room(1)
+            member.require_room_for(1)
 
     def _learning(self) -> dict[Any, Any]:
         """The members that learn at present."""
         return self._members
 
-    def _take_networks(self, other: Any) -> None:
+    def take_networks_of(self, other: Any) -> None:
         policy = other.policy if isinstance(other, Crew) else other
         if policy._members.keys() != self._policy._members.keys():
             raise InputError(f"it has the members {list(policy._members)}")
         for name, member in policy._members.items():
-            self._policy._members[name]._env.require_same_spaces(member._env, f"this {name}", "its")
+            self._policy._members[name].env_info.require_same_spaces(
+                member.env_info, f"this {name}", "its"
+            )
         for name in policy._members:
-            self._members[name]._take_networks(other._members[name])
+            self._members[name].take_networks_of(other._members[name])
         assign(self._policy._own_params(), policy._own_params())
 
     def _copy_to_targets(self) -> None:
         for member in self._members.values():
             member._copy_to_targets()
 
-    def _histograms(self) -> dict[str, np.ndarray]:
+    def named_histograms(self) -> dict[str, np.ndarray]:
         members = self._members.items()
-        return {f"{k}/{name}": v for name, each in members for k, v in each._histograms().items()}
+        return {
+            f"{k}/{name}": v for name, each in members for k, v in each.named_histograms().items()
+        }
 
 
 class Composed(Crew):
@@ -90,7 +94,7 @@ class Composed(Crew):
     """
 
     _serves: tuple[str, ...]
-    _shows_trails = True
+    shows_trails = True
 
     def __init__(
         self,
@@ -108,7 +112,7 @@ class Composed(Crew):
         if bonus is not None and not isinstance(bonus, CURIOSITIES):
             raise InputError(f"{name} cannot take bonus={bonus!r}: give tfrl.ICM() or tfrl.RND()")
         self.quick_init(locals())
-        self._env, self._rng, self._steps = env, checks.generator(seed), 0
+        self.env_info, self._rng, self._steps = env, checks.generator(seed), 0
         self._build(bonus)
 
     def observe(self, step: Step) -> None:

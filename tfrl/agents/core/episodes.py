@@ -100,7 +100,7 @@ class EpisodePPO(FromEpisodes):
         notes = {} if deterministic else {"drawn": drawn, "outputs": outputs}
         return self._actions.decode(drawn), state, notes
 
-    def _require_room(self, steps: int) -> None:
+    def require_room_for(self, steps: int) -> None:
         memory.require_batch(min(steps, self._config.rollout_steps), 2, "rollout_steps")
         rows = self._config.epochs * self._config.batch_size  # A short round is padded to this.
         memory.require_batch(rows, self._obs_floats + 2, "batch_size or epochs")

@@ -93,13 +93,13 @@ class OffPolicyAgent(ModelFreeAgent):
         """One for `_policy`."""
 
     def _build(self) -> None:
-        leaves, space = self._observations.leaves, self._env.observation_space
+        leaves, space = self._observations.leaves, self.env_info.observation_space
         self._counts: Any = self._bonus and Counts(self._bonus, space, leaves, self._actions)
         config, floats = self._config, self._obs_floats
         memory.require_batch(config.batch_size, floats + sum(config.hidden_sizes))
         memory.require_batch(config.updates * config.batch_size, 2 * floats + 3, "updates")
         self._replay = self._build_replay()
-        if self._recognises_states() and raw.hides_observations(self._env):
+        if self._recognises_states() and raw.hides_observations(self.env_info):
             warnings.warn(
                 "standardised observations drift, so a state is not known when it comes again: "
                 "turn NormalizedEnv's normalize_obs off, since the agent standardises by itself",
@@ -108,7 +108,7 @@ class OffPolicyAgent(ModelFreeAgent):
         self._transforms: list[Callable[[Batch], Batch]] = []  # Applied to each draw, in order.
         self._learner, self._updated_at = self._build_learner(), 0
 
-    def _require_room(self, steps: int) -> None:
+    def require_room_for(self, steps: int) -> None:
         if self._replay_kind is None:  # The other kinds may keep fewer.
             self._replay._ring.require_room(steps)
 
@@ -184,7 +184,7 @@ class OffPolicyAgent(ModelFreeAgent):
             return self._rng.integers(self._actions.size, size=count)
         return self._rng.uniform(-1, 1, (count, self._actions.size))
 
-    def _draw(self, folder: Path) -> None:
+    def draw_pictures_into(self, folder: Path) -> None:
         """Bring its pictures in a run's folder up to date."""
         if self._counts:
             self._counts.draw(folder / "visits.png")

@@ -94,7 +94,7 @@ class OnPolicyAgent(ModelFreeAgent):
         self._acted = {}
         self._squares = (0.0, 0)  # The sum of squared returns, and their number.
 
-    def _require_room(self, steps: int) -> None:
+    def require_room_for(self, steps: int) -> None:
         config = self._config
         rows = min(steps, config.rollout_steps)
         memory.require_batch(rows, 2 * self._obs_floats + 2, "rollout_steps")

@@ -161,6 +161,6 @@ class GoalDQN(DQN):
                     self._failed += 1
         return _HANDED_OVER, 0
 
-    def _draw(self, folder: Path) -> None:
-        super()._draw(folder)
+    def draw_pictures_into(self, folder: Path) -> None:
+        super().draw_pictures_into(folder)
         self._album.write(folder / "goal_states")

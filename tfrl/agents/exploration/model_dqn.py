@@ -70,7 +70,7 @@ class ModelDQN(DQN):
         self._album.set_state(state["album"])
 
     def _build_policy(self) -> NetworkPolicy:
-        space, config = self._env.observation_space, self._config
+        space, config = self.env_info.observation_space, self._config
         if not isinstance(space, gym.spaces.Box):
             raise InputError(
                 f"ModelDQN predicts one Box, and cannot serve {space_name(space)}: wrap the "
@@ -128,7 +128,7 @@ class ModelDQN(DQN):
         return [self._after(obs, features, tf.one_hot(actions, self._actions.size))]
 
     def _after(self, *inputs: tf.Tensor) -> tf.Tensor:
-        space: Any = self._env.observation_space
+        space: Any = self.env_info.observation_space
         with np.errstate(over="ignore"):
             bounds = space.low.astype(np.float32), space.high.astype(np.float32)
         return tf.clip_by_value(self._head(inputs)[0], *bounds)
@@ -142,7 +142,7 @@ class ModelDQN(DQN):
             map(self._counts.symbols.pictures, (obs, predicted, self._replay.successors(places)))
         )
 
-    def _draw(self, folder: Path) -> None:
-        super()._draw(folder)
+    def draw_pictures_into(self, folder: Path) -> None:
+        super().draw_pictures_into(folder)
         latest = {"latest": self._strips()} if len(self._replay) else {}
         self._album.write(folder / "transition_model", latest)

@@ -50,7 +50,7 @@ class NEC(EpsilonGreedy):
         floats = config.nec_neighbours * config.nec_embedding
         memory.require_batch(config.batch_size, floats, "batch_size or nec_neighbours")
         return EpisodicPolicy(
-            self._env,
+            self.env_info,
             config.hidden_sizes,
             config.activation,
             config.nec_embedding,
@@ -133,11 +133,11 @@ class NEC(EpsilonGreedy):
                 present[found] = 1
         return [x.reshape(*places.shape, *x.shape[1:]) for x in (keys, values, present)]
 
-    def _take_networks(self, other: Any) -> None:
+    def take_networks_of(self, other: Any) -> None:
         """And the dictionaries, without which the keys mean nothing."""
         theirs = (other._policy if isinstance(other, NEC) else other)._dictionaries
         if (largest := max(map(len, theirs))) > self._config.dnd_size:
             raise InputError(f"a dictionary has {largest} keys, which is more than dnd_size")
-        super()._take_networks(other)
+        super().take_networks_of(other)
         for ours, dictionary in zip(self._policy._dictionaries, theirs, strict=True):
             ours.set_state(dictionary.get_state())

@@ -62,7 +62,7 @@ class OptionsDQN(DQN):
         super().__init__(
             choices, backbone=backbone, bonus=bonus, replay=replay, seed=seed, **settings
         )
-        self._env = env
+        self.env_info = env
         self._whole = OptionsPolicy(env, self._policy, options, config.max_option_steps)
         self._writer = OptionWriter()
         self._acted: tuple[np.ndarray, PolicyState] | None = None  # From `act` to `observe`.
@@ -113,7 +113,7 @@ class OptionsDQN(DQN):
             apart = steps._replace(actions=singles, streams=-1 - steps.streams)
             self._replay.extend(apart.picked(inside))
 
-    def _take_networks(self, other: Any) -> None:
+    def take_networks_of(self, other: Any) -> None:
         policy = other.policy if isinstance(other, OptionsDQN) else other
         ours, theirs = (
             [each if isinstance(each, tuple) else type(each).__name__ for each in owner._options]
@@ -123,7 +123,7 @@ class OptionsDQN(DQN):
         are_macros = all(isinstance(each, tuple) and len(each) <= longest for each in theirs)
         if ours != theirs and not (are_macros and self._drawn_macros(policy) is not None):
             raise InputError(f"its values are for other options, {theirs[self._singles.size :]}")
-        super()._take_networks(other if isinstance(other, OptionsDQN) else policy._chooser)
+        super().take_networks_of(other if isinstance(other, OptionsDQN) else policy._chooser)
         self._adopt(self._drawn_macros(policy))
 
     def _drawn_macros(self, policy: OptionsPolicy) -> Sequence[Any] | None:

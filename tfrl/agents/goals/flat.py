@@ -22,10 +22,10 @@ _USUAL_HORIZON = 100
 class GoalSeeker(FromEpisodes):
     """Learns from the rewards of its settings, and not from the environment's."""
 
-    _shows_trails = True
+    shows_trails = True
 
     @property
-    def _episodes_per_start(self) -> int:
+    def episodes_per_start(self) -> int:
         return 2 if self._config.reward == "rivalry" else 1
 
     def get_state(self) -> dict[str, Any]:
@@ -36,16 +36,16 @@ class GoalSeeker(FromEpisodes):
         self._goals.set_state(state["goals"])
 
     def _goal_size(self) -> int:
-        return goals.goal_size(self._env, type(self).__name__)
+        return goals.goal_size(self.env_info, type(self).__name__)
 
     def _new_policy(self, head: str, **options: Any) -> NetworkPolicy:
         self._goal_size()  # Refuses a task without goals.
-        if goals.has_goals(self._env.observation_space):
+        if goals.has_goals(self.env_info.observation_space):
             options["goal_radius"] = self._config.success_radius
         return super()._new_policy(head, **options)
 
     def _build(self) -> None:
-        horizon = (self._env.spec or {}).get("max_episode_steps") or _USUAL_HORIZON
+        horizon = (self.env_info.spec or {}).get("max_episode_steps") or _USUAL_HORIZON
         self._goals = GoalRewards(self._config, self._goal_size(), horizon)
         self._hidden_size = self._goals.hidden_size
         if self._config.reward == "rivalry":

@@ -35,7 +35,7 @@ class _DiscreteHierarchy(Hierarchy):
     _serves = ("Discrete",)
 
     def _states(self) -> Any:
-        if not isinstance(space := self._env.observation_space, gym.spaces.Discrete):
+        if not isinstance(space := self.env_info.observation_space, gym.spaces.Discrete):
             raise InputError(
                 f"{type(self).__name__} needs Discrete observations, got {space_name(space)}: try "
                 "tfrl/SlipperyFourRooms-v0, or use OptionsDQN, HierarchicalPPO or SkillSAC"

@@ -55,7 +55,7 @@ class Hierarchy(Composed):
         managers: int = 1,
     ) -> None:
         """For `_build`. Each level is given as its class, and the settings that it has alone."""
-        env: EnvInfo = self._env
+        env: EnvInfo = self.env_info
         above = env.clone(action_space=choices)
         link = LINKS[self._link_name](env.observation_space, choices)
         below = env.clone(observation_space=link.worker_space)

@@ -24,12 +24,12 @@ class _GoalHierarchy(Hierarchy):
     _manager_type: ClassVar[type]
 
     @property
-    def _episodes_per_start(self) -> int:
-        return self._managers[0]._episodes_per_start
+    def episodes_per_start(self) -> int:
+        return self._managers[0].episodes_per_start
 
     def _build(self, bonus: ICM | RND | None) -> None:
-        config, actions = self._config, UnitActions(self._env.action_space)
-        size = goals.goal_size(self._env, type(self).__name__)
+        config, actions = self._config, UnitActions(self.env_info.action_space)
+        size = goals.goal_size(self.env_info, type(self).__name__)
         worker = _WORKER | {
             "discount": config.discount_lo,
             "learning_rate": config.learning_rate_lo,

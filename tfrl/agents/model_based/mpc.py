@@ -71,16 +71,18 @@ class MPCAgent(Serializable):
         self.report: ModelReport | None = None
         self._random_steps, self._refit_steps, self._epochs = random_steps, refit_steps, epochs
         self._rng = checks.generator(seed)
-        self._action_space = copy.deepcopy(policy._env.action_space)
+        self._action_space = copy.deepcopy(policy.env_info.action_space)
         self._pending: list[Episode] = []
         self._fits = 0
         self._pieces = Pieces()
         self._acted_on: Any = None  # Raw observations, which a step does not have.
         # Nor has it raw rewards, so a model of those must wait for whole paths.
-        self._may_cut = self._controller.reward_model is None or not raw.hides_rewards(policy._env)
+        self._may_cut = self._controller.reward_model is None or not raw.hides_rewards(
+            policy.env_info
+        )
         dynamics = self._controller.dynamics_model
         is_plain = keras_models.is_model(dynamics) and dynamics.trainable_weights
-        self._keras_fit = KerasFit(self._controller._env, dynamics) if is_plain else None
+        self._keras_fit = KerasFit(self._controller.env_info, dynamics) if is_plain else None
 
     @property
     def policy(self) -> Any:

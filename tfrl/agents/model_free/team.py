@@ -88,9 +88,9 @@ class DQNTeam(Crew):
             for name in self._policy._turns(path["observations"]):
                 self.agents[name]._count_episodes([path])
 
-    def _draw(self, folder: Path) -> None:
+    def draw_pictures_into(self, folder: Path) -> None:
         for name, agent in self.agents.items():
-            agent._draw(folder / f"member-{name}")
+            agent.draw_pictures_into(folder / f"member-{name}")
 
     def _hand_on(self, batch: Batch) -> Batch:
         """Add the next member's value to each reward, so that a member adds none of its own."""

@@ -53,8 +53,8 @@ class AUP(OwnerOfNetworks):
             raise InputError(
                 f"agent must be a tfrl.PPO(env) or a tfrl.DQN(env), got a {type(agent).__name__}"
             )
-        settings = self._configure(settings, agent._env)
-        self._agent, self._env, self._actions = agent, agent._env, agent._actions
+        settings = self._configure(settings, agent.env_info)
+        self._agent, self.env_info, self._actions = agent, agent.env_info, agent._actions
         if not self._actions.discrete:
             raise InputError(
                 f"AUP compares Discrete actions, got {self._actions.space}: wrap the environment "
@@ -62,7 +62,7 @@ class AUP(OwnerOfNetworks):
             )
         self._noop = self._indices("noop", [noop]).item()
         self.quick_init(locals())
-        if raw.hides_observations(self._env):
+        if raw.hides_observations(self.env_info):
             warnings.warn(
                 "standardised observations drift, and the auxiliary values stand still: turn "
                 "NormalizedEnv's normalize_obs off, since AUP standardises by itself",
@@ -141,7 +141,7 @@ class AUP(OwnerOfNetworks):
         own = {} if "agent" in overrides else {"agent": self._agent.clone()}
         if overrides.keys() <= _OF_LAST_STAGE:
             twin = Serializable.clone(self, **own | overrides)
-            self._env.require_same_spaces(twin._env, "this AUP", "the new agent")
+            self.env_info.require_same_spaces(twin.env_info, "this AUP", "the new agent")
             twin.set_state(copy.deepcopy(self.get_state()) | ({} if own else {"steps": 0}))
             return twin
         arguments: dict[str, Any] = self._init_args | own
@@ -161,7 +161,7 @@ class AUP(OwnerOfNetworks):
         self._rng.bit_generator.state, self._steps = state["rng"], state["steps"]
 
     @property
-    def _is_preparing(self) -> bool:
+    def is_preparing(self) -> bool:
         return self.stage < 3
 
     @property
@@ -171,7 +171,7 @@ class AUP(OwnerOfNetworks):
         return schedules.linear(*ends, config.lambda_steps, self._steps)
 
     @property
-    def _exported_encoder(self) -> Any:
+    def exported_encoder(self) -> Any:
         return self._attainable.rewards.vae and self._attainable.rewards.encoder()
 
     def _gains(self, obs: Any) -> np.ndarray:
@@ -193,12 +193,12 @@ class AUP(OwnerOfNetworks):
     def _argument_params(self) -> dict[str, Any]:
         return {f"agent/{name}": value for name, value in self._agent.get_params().items()}
 
-    def _take_networks(self, other: Any) -> None:
+    def take_networks_of(self, other: Any) -> None:
         if not isinstance(other, AUP):
-            self._agent._take_networks(other)
+            self._agent.take_networks_of(other)
             return
         is_alike = type(other._agent) is type(self._agent)
-        self._agent._take_networks(other._agent if is_alike else other.policy)
+        self._agent.take_networks_of(other._agent if is_alike else other.policy)
         if other.stage == 3 and other._preparation() == self._preparation():
             self._attainable.standardiser.follow(other._attainable.standardiser)
             assign(self._attainable.params, other._attainable.params)
@@ -213,9 +213,9 @@ class AUP(OwnerOfNetworks):
         self._agent._copy_to_targets()
         self._attainable.learner.move_targets()
 
-    def _histograms(self) -> dict[str, np.ndarray]:
-        return self._agent._histograms() | self._attainable.learner.histograms()
+    def named_histograms(self) -> dict[str, np.ndarray]:
+        return self._agent.named_histograms() | self._attainable.learner.histograms()
 
-    def _draw(self, folder: Path) -> None:
+    def draw_pictures_into(self, folder: Path) -> None:
         if isinstance(self._agent, DQN):
-            self._agent._draw(folder)
+            self._agent.draw_pictures_into(folder)

@@ -32,7 +32,7 @@ class _Worker(GoalPPO):
     """Its paths hold the goals beside the observation, so the policy does not see them."""
 
     def _goal_size(self) -> int:
-        space: Any = self._env.observation_space
+        space: Any = self.env_info.observation_space
         return space["state"].shape[0]
 
 
@@ -49,7 +49,7 @@ class EDL(WithSkills):
 
     _settings_type = EDLSettings
     _serves = ("bounded",)
-    _episodes_per_start = 2
+    episodes_per_start = 2
     _first: dict[bytes, int]  # The skills of first siblings, by their starts.
 
     def __init__(
@@ -131,13 +131,15 @@ class EDL(WithSkills):
         config = self._config
         goal = {"reward": "rivalry", "success_radius": 0.0, "success_ends": False}
         goal |= {"standardize": config.standardize}
-        self._join(self._member(_Worker, worker_env(self._env, config.code_size), **goal), True)
+        self._join(self._member(_Worker, worker_env(self.env_info, config.code_size), **goal), True)
         if self._states is None:
             own = {
                 name: getattr(config, name) for name in ("skill_n", "hidden_sizes", "activation")
             }
             own |= {"objective": "smm", "normalize_inputs": True}
-            self._members["explorer"] = SkillSAC(self._env, bonus=bonus, seed=self._seed(), **own)
+            self._members["explorer"] = SkillSAC(
+                self.env_info, bonus=bonus, seed=self._seed(), **own
+            )
         self._first = {}
 
     def _learning(self) -> dict[Any, Any]:

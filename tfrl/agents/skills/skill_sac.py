@@ -66,7 +66,7 @@ class WithSkills(Composed):
         """For `_build`."""
         self._worker, self._members = worker, {"worker": worker}
         shape = self._config.skill_n, normalize_inputs
-        self._policy = SkillPolicy(self._env, {"worker": worker.policy}, *shape, self._seed())
+        self._policy = SkillPolicy(self.env_info, {"worker": worker.policy}, *shape, self._seed())
 
     def _views(self, path: Episode) -> Episode:
         """The two observation columns, as codes and raw states."""
@@ -89,7 +89,7 @@ class SkillSAC(WithSkills):
 
     def _build(self, bonus: ICM | RND | None) -> None:
         memory.require("the skills' codes", memory.FLOAT * self._config.skill_n**2, "skill_n")
-        env = worker_env(self._env, self._config.skill_n)
+        env = worker_env(self.env_info, self._config.skill_n)
         config = self._config
         standardize = config.standardize and not config.normalize_inputs
         worker = self._member(_Worker, env, bonus=bonus, standardize=standardize)

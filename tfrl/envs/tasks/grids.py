@@ -95,7 +95,7 @@ class Grid(gym.Env):
             return self._image(cell)
         return np.divide(cell, np.maximum(np.subtract(self.walls.shape, 1), 1), dtype=np.float32)
 
-    def _walls(self) -> np.ndarray:
+    def wall_lines(self) -> np.ndarray:
         """`[K, 2, 2]` lines between wall cells that touch, in columns and minus rows."""
         ends = [
             ((column, -row), (column + right, -row - down))

@@ -92,7 +92,7 @@ class PointMaze(gym.Env):
         zoom = _FRAME_SIDE / (high - low).max()
         image = Image.new("RGB", tuple(np.rint((high - low) * zoom).astype(int)), (245, 245, 245))
         pen = ImageDraw.Draw(image)
-        for wall in self._walls():
+        for wall in self.wall_lines():
             pen.line(((wall - low) * zoom).ravel().tolist(), (70, 70, 80), 2)
         for point, colour in ((self._goal, (40, 170, 70)), (self._at, (210, 40, 40))):
             pen.ellipse(((point - low + [[-_RADIUS], [_RADIUS]]) * zoom).ravel().tolist(), colour)
@@ -102,7 +102,7 @@ class PointMaze(gym.Env):
     def _layout(self) -> layouts.Layout:
         return _layout_named(self._maze_type)
 
-    def _walls(self) -> np.ndarray:
+    def wall_lines(self) -> np.ndarray:
         return self._layout.walls()
 
     def _rules(self) -> Any:

@@ -164,7 +164,7 @@ class Dynamics(Model):
 
     def _prepared(self, trained: np.ndarray) -> np.ndarray:
         inputs, change = self._data.rows["inputs"], self._data.rows["targets"]
-        obs, space = inputs[:, : self._obs_size], self._env.observation_space
+        obs, space = inputs[:, : self._obs_size], self.env_info.observation_space
         assert isinstance(space, gym.spaces.Box)
         self._turns.assign(turns := columns.turns(obs, change, space.low, space.high))
         change = columns.shortest(change, turns[1])

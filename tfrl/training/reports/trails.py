@@ -1,8 +1,9 @@
 """A picture of where a run's episodes went, and where they ended."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
+import gymnasium as gym
 import numpy as np
 from matplotlib.collections import LineCollection
 
@@ -34,10 +35,17 @@ def trail(path: Episode) -> np.ndarray | None:
     return found
 
 
-def walls_of(env: Any) -> np.ndarray:
-    """`[K, 2, 2]` lines, if the task is one of tfrl's that has any."""
-    is_ours = type(env.unwrapped).__module__.startswith("tfrl.")
-    return env.unwrapped._walls() if is_ours and hasattr(env.unwrapped, "_walls") else np.zeros(0)
+@runtime_checkable
+class HasWalls(Protocol):
+    """A task whose walls are drawn beneath the trails."""
+
+    def wall_lines(self) -> np.ndarray:
+        """`[K, 2, 2]`: the two ends of each."""
+
+
+def walls_of(env: gym.Env) -> np.ndarray:
+    """The task's lines, if it has any."""
+    return env.unwrapped.wall_lines() if isinstance(env.unwrapped, HasWalls) else np.zeros(0)
 
 
 def draw_trails(axes: Any, walls: np.ndarray, trails: Sequence[np.ndarray]) -> None:

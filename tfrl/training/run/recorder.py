@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from tfrl import schedules, snapshots
+from tfrl.abilities import DrawsPictures, HasEncoder, HasHistograms
 from tfrl.descriptions import describe, differences
 from tfrl.envs.info import LONGEST_EPISODE
 from tfrl.envs.source import EnvSource
@@ -75,8 +76,8 @@ class Recorder:
 
     @property
     def _encoder(self) -> Any:
-        own = getattr(self._agent, "_exported_encoder", None)
-        return getattr(self._agent.policy, "_exported_encoder", own)
+        owners = (x for x in (self._agent.policy, self._agent) if isinstance(x, HasEncoder))
+        return next((owner.exported_encoder for owner in owners), None)
 
     def resume(self, sampler: Sampler, rows: list[dict[str, Any]], accept_changes: bool) -> None:
         """Take charge of `sampler` and `rows`, and give them the saved run's state, if any."""
@@ -173,8 +174,8 @@ class Recorder:
                 if (encoder := self._encoder) is not None:
                     exports.write(encoder, "keras", self._folder.encoder)
                 self._policy_is_stale = False
-            if hasattr(agent, "_draw"):
-                agent._draw(self._folder.path)
+            if isinstance(agent, DrawsPictures):
+                agent.draw_pictures_into(self._folder.path)
 
 
 def _marks_of(sampler: Sampler) -> edits.Marks:
@@ -183,8 +184,8 @@ def _marks_of(sampler: Sampler) -> edits.Marks:
     return edits.marks(blueprint.make(), None) if blueprint and blueprint.is_copy else {}
 
 
-def _histograms(agent: Any) -> dict[str, Any]:
+def _histograms(agent: Any) -> Mapping[str, Any]:
     """Weights and gradients if the agent keeps those, and otherwise its weights."""
-    if hasattr(agent, "_histograms"):
-        return agent._histograms()
+    if isinstance(agent, HasHistograms):
+        return agent.named_histograms()
     return {f"weights/{name}": value for name, value in agent.get_param_values().items()}

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from tfrl import snapshots
+from tfrl.abilities import TakesNetworks
 from tfrl.descriptions import describe, differences
 from tfrl.envs.info import env_of
 from tfrl.errors import InputError
@@ -28,8 +29,8 @@ def take_weights(agent: Any, path: str | os.PathLike[str]) -> None:
             raise InputError(f"its policy differs in {unlike[0]}")
         if (built_for := env_of(agent.policy)) is not None:
             built_for.require_suits(policy)
-        if hasattr(agent, "_take_networks"):
-            agent._take_networks(saved if type(saved) is type(agent) else policy)
+        if isinstance(agent, TakesNetworks):
+            agent.take_networks_of(saved if type(saved) is type(agent) else policy)
         else:
             agent.policy.set_params(policy.get_param_values())
     except InputError as error:
