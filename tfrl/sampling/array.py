@@ -14,7 +14,7 @@ from tfrl.sampling.together import Together
 
 
 class ArrayGroup(SlotGroup):
-    """Serves a bare environment whose `_step_many` is a pure function of observations and actions.
+    """Serves a bare environment whose `step_many` is a pure function of observations and actions.
 
     The slots still reset, and catch up on their actions before anything else is asked of them. So
     paths and snapshots are those that stepping one by one would give.
@@ -46,7 +46,7 @@ class ArrayGroup(SlotGroup):
     def step_all(self, actions: np.ndarray, active: list[bool], infos: Any) -> Together:
         """The columns of a path. Copies that are not `active` rest, and their rows mean nothing."""
         before, moving = self.observations, np.array(active)
-        after, rewards, terminated, env_infos = self._task._step_many(before, actions)
+        after, rewards, terminated, env_infos = self._task.step_many(before, actions)
         self._lengths += moving
         truncated = (self._lengths >= self._time_limit) | (self._lengths >= self._cut) & ~terminated
         dones = (terminated | truncated) & moving
@@ -76,9 +76,11 @@ class ArrayGroup(SlotGroup):
 def _is_bare(env: gym.Env) -> bool:
     """A subclass or a wrapper may have changed what a step does."""
     *outer, task = layers(env)
-    has_own_step = "_step_many" in vars(type(task)) and "step" not in vars(task)
+    has_own_step = {"step_many", "step_rules"} <= vars(type(task)).keys() and "step" not in vars(
+        task
+    )
     return has_own_step and all(type(layer) in ADDED_BY_MAKE for layer in outer)
 
 
 def _rules(env: Any) -> Any:
-    return env.unwrapped._rules(), time_limit(env)
+    return env.unwrapped.step_rules(), time_limit(env)

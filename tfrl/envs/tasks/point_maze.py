@@ -63,7 +63,7 @@ class PointMaze(gym.Env):
         return _shown(self._at, self._goal), {"success": False}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        batch = self._step_many(_shown(self._at[None], self._goal[None]), [action])
+        batch = self.step_many(_shown(self._at[None], self._goal[None]), [action])
         obs, reward, terminated, info = trees.row(batch, 0)
         self._at = obs["observation"].copy()
         return obs, float(reward), bool(terminated), False, {"success": bool(info["success"])}
@@ -105,11 +105,11 @@ class PointMaze(gym.Env):
     def wall_lines(self) -> np.ndarray:
         return self._layout.walls()
 
-    def _rules(self) -> Any:
+    def step_rules(self) -> Any:
         """Copies with equal rules can step as one."""
         return self._maze_type, self.done_on_success
 
-    def _step_many(self, obs: Any, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, Any]:
+    def step_many(self, obs: Any, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, Any]:
         """The next observations, rewards, terminations and infos of a batch. It changes nothing."""
         moves = checks.batch("actions", actions, (2,)).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
         points, goals = self._layout.moved(obs["observation"], moves), obs["desired_goal"]
