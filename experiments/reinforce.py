@@ -8,7 +8,7 @@ from tfrl import script
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings(script.REINFORCESettings, script.ModelFreeRun):
-    """Follow the plain policy gradient, after each episode.
+    """Follow the plain policy gradient, after each round of whole episodes.
 
     The same command on the same folder resumes the run, and a larger --steps trains on.
     """
@@ -18,6 +18,8 @@ class Settings(script.REINFORCESettings, script.ModelFreeRun):
     steps: int = 300_000
     """The agent's steps in all."""
     learning_rate: float = 5e-4
+    rollout_steps: int = 300
+    """The fewest steps in a round. 1 means an update after each episode."""
 
 
 def main(s: Settings) -> None:

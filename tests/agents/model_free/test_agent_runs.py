@@ -31,7 +31,7 @@ SCRIPTS = {
     "sac": f"sac {OFF_POLICY}",
     "discrete sac": f"sac {OFF_POLICY} --env=CartPole-v1",
     "ppo": f"ppo {ON_POLICY} --no-critic",
-    "reinforce": "reinforce",
+    "reinforce": "reinforce --rollout-steps=1",
     "rl2": f"rl2 {ON_POLICY} --memory-size=4 --sequence-length=4",
     "babyai": f"babyai {ON_POLICY} --advance-at=0 --advance-episodes=1",
 }
