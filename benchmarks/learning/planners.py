@@ -37,7 +37,7 @@ def score(case: str, folder: Path, seed: int) -> tuple[int, float]:
         total = sum(path["rewards"].sum() for path in sampler.obtain_samples())
     planner = policy._planner
     if isinstance(planner, tfrl.ICEM):
-        return sum(planner._populations) + planner._kept + 1, total / _EPISODES
+        return sum(planner.populations) + planner.kept + 1, total / _EPISODES
     return planner.candidates * planner.iterations, total / _EPISODES
 
 

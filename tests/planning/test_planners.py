@@ -63,7 +63,7 @@ def test_two_icem_iterations_match_the_update_by_hand():
 
 
 def test_icem_draws_fewer_plans_each_time_but_twice_its_elites():
-    assert tfrl.ICEM(candidates=50, iterations=5)._populations == [50, 38, 29, 22, 20]
+    assert tfrl.ICEM(candidates=50, iterations=5).populations == [50, 38, 29, 22, 20]
 
 
 def test_icem_carries_shifted_elites_to_the_next_step():

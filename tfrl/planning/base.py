@@ -3,10 +3,14 @@
 Shapes: M environments, N candidate plans, H steps, A entries in an action.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
 import tensorflow as tf
+
+from tfrl import memory
+from tfrl.errors import InputError
 
 Objective = Callable[[tf.Tensor], tf.Tensor]
 """Scores plans `[M, N, H, A]` as `[M, N]`. Higher is better, and a failed rollout is `-inf`."""
@@ -18,6 +22,11 @@ class Bounds(NamedTuple):
     low: tf.Tensor
     high: tf.Tensor
     discrete: bool
+
+    def shifted(self, plans: tf.Tensor) -> tf.Tensor:
+        """Plans `[..., H, A]` one step later, ending in the middle of the range."""
+        padding = tf.broadcast_to((self.low + self.high) / 2, plans[..., :1, :].shape)
+        return tf.concat([plans[..., 1:, :], padding], axis=-2)
 
 
 class Planner(Protocol):
@@ -31,6 +40,75 @@ class Planner(Protocol):
         Returns:
             The chosen plan `[M, H, A]` and the best score seen `[M]`.
         """
+
+
+@runtime_checkable
+class StatefulPlanner(Protocol):
+    """A planner that carries arrays from step to step, and weighs a guide's proposals itself."""
+
+    def initial_state(self, start: np.ndarray) -> Mapping[str, np.ndarray]:
+        """Arrays `[M, ...]` for episodes that begin with the guess `start` `[M, H, A]`.
+
+        They join the policy's state, which has the names `plan` and `hidden` already.
+        """
+
+    def search(
+        self,
+        objective: Objective,
+        start: tf.Tensor,
+        bounds: Bounds,
+        seed: tf.Tensor,
+        proposals: tf.Tensor,
+        state: Mapping[str, tf.Tensor],
+    ) -> tuple[tf.Tensor, tf.Tensor, Mapping[str, tf.Tensor]]:
+        """As a `Planner`, with the guide's plans `[M, N, H, A]`, where N is 0 without a guide.
+
+        Returns:
+            The chosen plan, the best score, and the state for the next step.
+        """
+
+
+@runtime_checkable
+class SizedPlanner(Protocol):
+    """A planner whose faults show when a controller is built, and not at its first plan."""
+
+    def plans_at_once(self, horizon: int, discrete: bool) -> int:
+        """The plans that it scores together, which must fit in memory. It may refuse the task."""
+
+
+class Stateless(NamedTuple):
+    """A `Planner` as a `StatefulPlanner`. It starts from the best proposal, and must beat that."""
+
+    planner: Planner
+
+    def initial_state(self, start: np.ndarray) -> Mapping[str, np.ndarray]:
+        return {}
+
+    def search(
+        self,
+        objective: Objective,
+        start: tf.Tensor,
+        bounds: Bounds,
+        seed: tf.Tensor,
+        proposals: tf.Tensor,
+        state: Mapping[str, tf.Tensor],
+    ) -> tuple[tf.Tensor, tf.Tensor, Mapping[str, tf.Tensor]]:
+        if not proposals.shape[1]:
+            return *self.planner(objective, start, bounds, seed), state
+        plans = tf.concat([start[:, None], proposals], axis=1)
+        guess, to_beat = best_of(plans, objective(plans))
+        plan, score = self.planner(objective, guess, bounds, seed)
+        plan = tf.where((to_beat > score)[:, None, None], guess, plan)
+        return plan, tf.maximum(to_beat, score), state
+
+
+def require_smoothable(name: str, horizon: int, discrete: bool) -> None:
+    """Refuse a task for which the planner `name` cannot draw smooth noise."""
+    if discrete:
+        raise InputError(
+            f"{name} plans continuous actions only: for Discrete ones, use CEM or random shooting"
+        )
+    memory.require("smoothing noise", 8 * int(horizon) ** 2, "horizon")
 
 
 def best_of(plans: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

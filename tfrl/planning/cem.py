@@ -21,6 +21,9 @@ class CEM:
     iterations: int
     initial_std: float = 0.25  # Of continuous actions, as a share of their range.
 
+    def plans_at_once(self, horizon: int, discrete: bool) -> int:
+        return self.candidates
+
     def __call__(
         self, objective: Objective, start: tf.Tensor, bounds: Bounds, seed: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:

@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 
+import numpy as np
 import tensorflow as tf
 
 from tfrl import checks
 from tfrl.planning import noise
-from tfrl.planning.base import Bounds, Objective, best_of
+from tfrl.planning.base import Bounds, Objective, best_of, require_smoothable
 from tfrl.planning.cem import KEEP, elite_moments
 
 
@@ -40,31 +42,44 @@ class ICEM:
         checks.within("decay", self.decay, 1, ends="[)")
         checks.within("kept_share", self.kept_share, 0, 1)
 
+    def plans_at_once(self, horizon: int, discrete: bool) -> int:
+        require_smoothable(type(self).__name__, horizon, discrete)
+        return self.candidates
+
     def __call__(
         self, objective: Objective, start: tf.Tensor, bounds: Bounds, seed: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        return self._search(objective, start, bounds, seed, start[:, None][:, :0])[:2]
+        none = start[:, None][:, :0]
+        return self.search(objective, start, bounds, seed, none, {"elites": none})[:2]
+
+    def initial_state(self, start: np.ndarray) -> Mapping[str, np.ndarray]:
+        """The `elites` `[M, K, H, A]` that compete again in the next step."""
+        return {"elites": np.repeat(start[:, None], self.kept, axis=1)}
 
     @property
-    def _kept(self) -> int:
+    def kept(self) -> int:
+        """The number of elites that compete again."""
         return math.ceil(self.kept_share * self.elites - 1e-9)
 
     @property
-    def _populations(self) -> list[int]:
+    def populations(self) -> list[int]:
+        """The plans that each iteration draws."""
         least = min(2 * self.elites, self.candidates)
         return [max(int(self.candidates / self.decay**i), least) for i in range(self.iterations)]
 
-    def _search(
+    def search(
         self,
         objective: Objective,
         start: tf.Tensor,
         bounds: Bounds,
         seed: tf.Tensor,
-        guesses: tf.Tensor,
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The best plan, its score, and the kept elites. `guesses` join the first iteration."""
+        proposals: tf.Tensor,
+        state: Mapping[str, tf.Tensor],
+    ) -> tuple[tf.Tensor, tf.Tensor, Mapping[str, tf.Tensor]]:
+        """The last step's elites and the `proposals` join the first iteration."""
+        guesses = tf.concat([state["elites"], proposals], axis=1)
         envs, horizon, size = start.shape
-        counts = self._populations
+        counts = self.populations
         draws = noise.coloured([envs, sum(counts), horizon, size], self.noise_beta, seed)
         mean = start
         std = tf.broadcast_to(self.initial_std * (bounds.high - bounds.low), start.shape)
@@ -79,6 +94,6 @@ class ICEM:
             elite_mean, variance = elite_moments(plans, scores, self.elites)
             mean = KEEP * mean + (1 - KEEP) * elite_mean
             std = KEEP * std + (1 - KEEP) * tf.sqrt(variance)
-            top, index = tf.math.top_k(scores, max(self._kept, 1))
+            top, index = tf.math.top_k(scores, max(self.kept, 1))
             leaders = tf.gather(plans, index, batch_dims=1)
-        return *best_of(leaders, top), leaders[:, : self._kept]
+        return *best_of(leaders, top), {"elites": bounds.shifted(leaders[:, : self.kept])}

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfrl import checks
 from tfrl.planning import noise
-from tfrl.planning.base import Bounds, Objective, best_of
+from tfrl.planning.base import Bounds, Objective, best_of, require_smoothable
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,10 @@ class MPPI:
         checks.within("temperature", self.temperature, 0, ends="()")
         checks.within("std", self.std, 0, ends="()")
         checks.within("smoothing", self.smoothing, 0, 1, "[)")
+
+    def plans_at_once(self, horizon: int, discrete: bool) -> int:
+        require_smoothable(type(self).__name__, horizon, discrete)
+        return self.candidates
 
     def __call__(
         self, objective: Objective, start: tf.Tensor, bounds: Bounds, seed: tf.Tensor

@@ -15,6 +15,9 @@ class RandomShooting:
 
     candidates: int
 
+    def plans_at_once(self, horizon: int, discrete: bool) -> int:
+        return self.candidates
+
     def __call__(
         self, objective: Objective, start: tf.Tensor, bounds: Bounds, seed: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:

@@ -102,7 +102,8 @@ class World:
             )
             state, _, weight, total = last
             if self.value is not None:
-                rest = weight * functions.call(self.value, tf.reshape(state, [-1, size]))
+                values = self.value(tf.cast(tf.reshape(state, [-1, size]), tf.float32))
+                rest = weight * tf.cast(tf.reshape(values, [-1]), obs.dtype)
                 total += tf.where(tf.equal(weight, zero), zero, rest)
             mean = tf.reduce_mean(tf.reshape(total, [-1, envs, count]), axis=0)
             return tf.where(tf.math.is_finite(mean), mean, worst)

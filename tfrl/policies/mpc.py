@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
-from tfrl import checks, device, memory
+from tfrl import checks, device
 from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.known import tasks
@@ -22,15 +22,14 @@ from tfrl.models.dynamics.base import Dynamics
 from tfrl.models.outcomes import RewardModel, TerminationModel
 from tfrl.networks.normalizer import blurs
 from tfrl.planning import guidance, noise, world
-from tfrl.planning.base import Bounds, Objective, Planner, best_of
+from tfrl.planning.base import Bounds, Objective, Planner, SizedPlanner, StatefulPlanner, Stateless
 from tfrl.planning.cem import CEM
-from tfrl.planning.icem import ICEM
-from tfrl.planning.mppi import MPPI
+from tfrl.planning.guidance import Guide
 from tfrl.planning.shooting import RandomShooting
 from tfrl.policies.base import Policy
+from tfrl.serializable import Serializable
 from tfrl.types import Episode, PolicyState, TransitionFn
 
-_OWN_PLANNERS = (CEM, ICEM, MPPI, RandomShooting)
 _ENDINGS = "_endings/"  # What the names of the added termination model's parameters begin with.
 _FAR = 2.0**15  # From here on, float32 has steps of more than 0.002.
 
@@ -59,8 +58,8 @@ class MPCController(Policy):
             the observation standardised by the model's training data. Where a task pays only for
             survival, it breaks the ties between plans in favour of states that the model knows.
         planner: a `tfrl.ICEM`, a `tfrl.MPPI` or your own optimiser, in place of the two above.
-        guide: a `tfrl.SAC`. Its critic values the end of each plan, so a short horizon will do.
-            An `MPCAgent` trains it. Give both the same discount.
+        guide: a `tfrl.SAC` or another `tfrl.Guide`. It values the end of each plan, so a short
+            horizon will do. An `MPCAgent` trains it. Give both the same discount.
         n_proposals: plans that the guide's policy adds to the search.
         precision: `bfloat16` rounds the factors of the dynamics network's products in plans. It
             pays for wide networks on hardware that has such instructions, and costs elsewhere.
@@ -87,8 +86,8 @@ class MPCController(Policy):
         reward_fn: TransitionFn | None = None,
         termination_fn: TransitionFn | None = None,
         termination_model: TerminationModel | None = None,
-        planner: Planner | None = None,
-        guide: Any = None,
+        planner: Planner | StatefulPlanner | None = None,
+        guide: Guide | None = None,
         n_proposals: int = 16,
         precision: str = "float32",
         seed: int | None = None,
@@ -105,8 +104,11 @@ class MPCController(Policy):
             raise InputError(
                 "use_reward_model needs a model: pass reward_model=tfrl.RewardModel(env)"
             )
-        if planner is not None and not callable(planner):
-            raise InputError("planner must be a function (objective, start, bounds, seed)")
+        if planner is not None and not (callable(planner) or isinstance(planner, StatefulPlanner)):
+            raise InputError(
+                "planner must be a function (objective, start, bounds, seed), or have the "
+                "initial_state and search of a tfrl.StatefulPlanner"
+            )
         if isinstance(planner, type):
             raise InputError(f"planner must be an instance: pass {planner.__name__}()")
         reward = _chosen("reward", reward_fn, reward_model, RewardModel)
@@ -116,11 +118,11 @@ class MPCController(Policy):
         self._obs_size = observation_size(info.observation_space)
         self._coder = ActionCoder(info.action_space)
         self._coder.require_bounds()
-        if self._coder.discrete and isinstance(planner, ICEM | MPPI):
-            raise InputError(
-                f"{type(planner).__name__} plans continuous actions only: for Discrete ones, use "
-                "CEM or random shooting"
-            )
+        if guide is not None:
+            guidance.require_suits(guide, info, float(discount))
+            if isinstance(env, gym.Env):  # A stored controller passed the checks of its day.
+                guidance.require_compilable(guide, info)
+                guidance.require_same_units(guide, info, isinstance(reward, RewardModel))
         if isinstance(env, gym.Env):
             has_data = isinstance(dynamics_model, Dynamics)
             info = _with_task(env, info, reward is None, termination is None, has_data)
@@ -130,6 +132,20 @@ class MPCController(Policy):
         self.quick_init(locals())
         super().__init__(seed)
 
+        if planner is None and use_cem:
+            elites = max(1, math.floor(percent_elites * n_candidates + 1e-9))
+            planner = CEM(
+                candidates=n_candidates,
+                elites=elites,
+                iterations=num_cem_iters,
+                initial_std=initial_std,
+            )
+        elif planner is None:
+            planner = RandomShooting(candidates=n_candidates)
+        self._planner = planner if isinstance(planner, StatefulPlanner) else Stateless(planner)
+        count = 1  # Any planner is checked again when its program is traced.
+        if isinstance(planner, SizedPlanner):
+            count = planner.plans_at_once(horizon, self._coder.discrete)
         self._dynamics_model = dynamics_model
         self._reward_model, self._termination_model = reward_model, termination_model
         self.env_info, self._horizon, self._discount = env, horizon, float(discount)
@@ -145,29 +161,15 @@ class MPCController(Policy):
         self._lacks_endings, self._data_seen = self._world.termination is None, 0
         self._guide, self._proposals = guide, 0 if guide is None else n_proposals
         if guide is not None:
-            self._guidance = guidance.of(guide, env, self._discount)
-            self._world = dataclasses.replace(self._world, value=self._guidance.value)
+            self._world = dataclasses.replace(self._world, value=guide.value)
         self._particles = math.ceil(n_particles / self._world.members)
-        if planner is not None:
-            self._planner = planner
-        elif use_cem:
-            elites = max(1, math.floor(percent_elites * n_candidates + 1e-9))
-            self._planner = CEM(
-                candidates=n_candidates,
-                elites=elites,
-                iterations=num_cem_iters,
-                initial_std=initial_std,
-            )
-        else:
-            self._planner = RandomShooting(candidates=n_candidates)
-        # Any planner is checked again when its program is traced.
-        count = self._planner.candidates if isinstance(self._planner, _OWN_PLANNERS) else 1
         shape = (1, count + self._proposals, horizon, self._coder.size)
         self._world.require_room(shape, self._particles, self._obs_size)
-        if isinstance(planner, ICEM | MPPI):
-            memory.require("smoothing noise", 8 * int(horizon) ** 2, "horizon")
         self._origin, self._low, self._high = _search_range(self._coder)
         self._middle = (self._low + self._high) / 2
+        self._carried = tuple(self._planner.initial_state(np.tile(self._middle, (1, horizon, 1))))
+        if taken := {"plan", "hidden"}.intersection(self._carried):
+            raise InputError(f"the controller has a state named {min(taken)}: rename the planner's")
         self._program = device.Compiled(self._plan)
 
     # Read-only, because they are compiled into the plan. `clone` builds a controller with others.
@@ -206,8 +208,8 @@ class MPCController(Policy):
             self._endings = before[1]
             self._expect(before[0])
             raise
-        if self._guide is not None:
-            self._guide._copy_to_targets()
+        if isinstance(self._guide, Serializable):  # It may derive more from them, such as targets.
+            self._guide.set_params(self._guide.get_param_values())
 
     def get_state(self) -> dict[str, Any]:
         endings = self._endings and self._endings.get_state()
@@ -232,15 +234,11 @@ class MPCController(Policy):
     def initial_state(self, n: int) -> PolicyState:
         """The warm start `plan` `[n, H, A]`, and each member's `hidden` state `[n, E, S]`.
 
-        With iCEM there are also the `elites` `[n, K, H, A]` of the last step.
+        A `StatefulPlanner` adds its own, as iCEM does the `elites` `[n, K, H, A]`.
         """
-        state = {
-            "plan": np.tile(self._middle, (n, self._horizon, 1)),
-            "hidden": np.zeros((n, self._world.members, self._world.hidden_size), np.float32),
-        }
-        if isinstance(self._planner, ICEM):
-            state["elites"] = np.repeat(state["plan"][:, None], self._planner._kept, axis=1)
-        return state
+        plan = np.tile(self._middle, (n, self._horizon, 1))
+        hidden = np.zeros((n, self._world.members, self._world.hidden_size), np.float32)
+        return {"plan": plan, "hidden": hidden, **self._planner.initial_state(plan)}
 
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
@@ -258,7 +256,7 @@ class MPCController(Policy):
         checks.integers(1, **{"the number of observations": len(obs)})
         checks.same_length(obs=obs, state=state["plan"])
         seed = self.rng.integers(2**31, size=2, dtype=np.int32)
-        names = ["plan", "hidden", *["elites"] * isinstance(self._planner, ICEM)]
+        names = ["plan", "hidden", *self._carried]
         carried = (state[name] for name in names)
         action, score, *following = self._program.to_arrays(obs, seed, *carried)
         if np.isneginf(score).any():
@@ -330,13 +328,15 @@ class MPCController(Policy):
     def _proposed(self, obs: tf.Tensor, hidden: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         """The guide's plans. It works in float32."""
         shape = (self._proposals, self._horizon, self._coder.size)
+        if self._guide is None or not self._proposals:
+            return tf.zeros([obs.shape[0], *shape])
         plans = guidance.proposals(
-            self._guidance, self._world, tf.cast(obs, tf.float32), hidden, shape, seed
+            self._guide, self._world, tf.cast(obs, tf.float32), hidden, shape, seed
         )
         return plans - self._origin.astype(np.float32)
 
     def _plan(
-        self, obs: tf.Tensor, seed: tf.Tensor, start: tf.Tensor, hidden: tf.Tensor, *elites: Any
+        self, obs: tf.Tensor, seed: tf.Tensor, start: tf.Tensor, hidden: tf.Tensor, *own: tf.Tensor
     ) -> tuple[tf.Tensor, ...]:
         """The whole program: the action, the score, and the next state."""
         coder = self._coder
@@ -344,11 +344,18 @@ class MPCController(Policy):
         model_seed, search_seed = tf.unstack(noise.split(seed, 2))
         hidden = tf.transpose(hidden, [1, 0, 2])
         objective, base = self._objective(obs, hidden, start, model_seed)
-        guesses = list(elites)
+        guide_seed = search_seed
         if self._proposals:
             search_seed, guide_seed = tf.unstack(noise.split(search_seed, 2))
-            guesses.append(self._proposed(obs, hidden, guide_seed))
-        plan, score, *kept = self._search(objective, start, bounds, search_seed, guesses)
+        state = dict(zip(self._carried, own, strict=True))
+        plan, score, following = self._planner.search(
+            objective, start, bounds, search_seed, self._proposed(obs, hidden, guide_seed), state
+        )
+        if _layout(following) != _layout(state):
+            raise InputError(
+                f"planner must return a state like the one that it was given, {_layout(state)}, "
+                f"got {_layout(following)}"
+            )
         if plan.shape != start.shape or score.shape != start.shape[:1]:
             raise InputError(
                 f"planner must return a plan of shape {start.shape} and a score of shape "
@@ -366,25 +373,11 @@ class MPCController(Policy):
             hidden = self._world.step(*real, hidden).hidden  # type: ignore[call-arg]
         hidden = tf.transpose(hidden, [1, 0, 2])
         score = base + tf.cast(score, obs.dtype)
-        return action, score, self._shifted(plan), hidden, *map(self._shifted, kept)
+        return action, score, bounds.shifted(plan), hidden, *(following[name] for name in state)
 
-    def _search(
-        self, objective: Any, start: tf.Tensor, bounds: Bounds, seed: tf.Tensor, guesses: list[Any]
-    ) -> tuple[tf.Tensor, ...]:
-        """The plan, its score and any elites. Only iCEM takes `guesses` among its candidates."""
-        if isinstance(self._planner, ICEM):
-            return self._planner._search(objective, start, bounds, seed, tf.concat(guesses, 1))
-        if not guesses:
-            return self._planner(objective, start, bounds, seed)
-        plans = tf.concat([start[:, None], *guesses], axis=1)
-        guess, to_beat = best_of(plans, objective(plans))
-        plan, score = self._planner(objective, guess, bounds, seed)
-        return tf.where((to_beat > score)[:, None, None], guess, plan), tf.maximum(to_beat, score)
 
-    def _shifted(self, plans: tf.Tensor) -> tf.Tensor:
-        """Plans `[..., H, A]`, one step later."""
-        padding = tf.broadcast_to(self._middle, plans[..., :1, :].shape)
-        return tf.concat([plans[..., 1:, :], padding], axis=-2)
+def _layout(state: Mapping[str, tf.Tensor]) -> dict[str, str]:
+    return {name: f"{x.dtype.name} {list(x.shape)}" for name, x in state.items()}
 
 
 def _search_range(coder: ActionCoder) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

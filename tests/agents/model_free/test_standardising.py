@@ -142,7 +142,7 @@ def test_the_replay_is_raw_and_every_form_of_the_policy_standardises(trained):
     copies = [tfrl.load(folder / "policy.pkl"), agent.policy.clone(seed=3), started.policy]
     for policy in (*copies, agent.clone(learning_rate=0.1).policy):
         np.testing.assert_array_equal(policy.act(obs, {}, deterministic=True)[0], wanted)
-    guided = agent._guidance()[0](tf.constant(obs), tf.zeros([len(obs), 1]))
+    guided = agent.propose(tf.constant(obs), tf.zeros([len(obs), 1]))
     np.testing.assert_allclose(guided, wanted, atol=1e-6)
 
 

@@ -17,6 +17,7 @@ from tfrl.models.base import Model, without_training_state
 from tfrl.models.dynamics.base import Dynamics
 from tfrl.models.dynamics.plain_keras import KerasFit
 from tfrl.models.dynamics.report import ModelReport, model_report
+from tfrl.planning.guidance import LearningGuide
 from tfrl.policies.mpc import MPCController
 from tfrl.serializable import Serializable
 from tfrl.storage import keras_models
@@ -59,8 +60,12 @@ class MPCAgent(Serializable):
         checks.integers(0, random_steps=random_steps)
         checks.integers(1, refit_steps=refit_steps, epochs=epochs)
         checks.within("guide_share", guide_share, 0, 1)
-        if guide_share and self._controller.guide is None:
-            raise InputError("guide_share needs a guide: give the controller guide=tfrl.SAC(env)")
+        guide = self._controller.guide
+        self._guide = guide if isinstance(guide, LearningGuide) else None
+        if guide_share and self._guide is None:
+            raise InputError(
+                "guide_share needs a guide that learns: give the controller guide=tfrl.SAC(env)"
+            )
         if guide_share and self._controller._world.hidden_size:
             raise InputError(
                 "a recurrent model would remember the planned action, not the guide's: set "
@@ -98,9 +103,9 @@ class MPCAgent(Serializable):
         if self._exploring:
             return np.array(random_actions(self._action_space, len(obs), self._rng)), state, {}
         actions, state, diagnostics = self.policy.act(obs, state)
-        if self._guide_share and not deterministic:
+        if self._guide is not None and self._guide_share and not deterministic:
             is_guided = self._rng.random(len(actions)) < self._guide_share
-            actions[is_guided] = self._controller.guide.policy.act(obs, {})[0][is_guided]
+            actions[is_guided] = self._guide.policy.act(obs, {})[0][is_guided]
         return actions, state, diagnostics
 
     def observe(self, step: Step) -> None:
@@ -113,11 +118,11 @@ class MPCAgent(Serializable):
             raise InputError(f"in episode {self._pieces.episodes + 1}, {error}") from None
         self._acted_on = None
         self._take(self._pieces.add(step, seen))
-        if self._controller.guide is not None:
-            self._controller.guide.observe(step)
+        if self._guide is not None:
+            self._guide.observe(step)
 
     def update(self) -> dict[str, float]:
-        guide = self._controller.guide
+        guide = self._guide
         metrics = {} if guide is None else {f"guide/{k}": v for k, v in guide.update().items()}
         due = self._random_steps if self._exploring else self._refit_steps
         waiting = self._pieces.lengths
@@ -137,10 +142,9 @@ class MPCAgent(Serializable):
     def policy_snapshot(self) -> Any:
         """The controller without its models' data and optimisers."""
         models = {name: without_training_state(model) for name, model in self._models().items()}
-        if (guide := self._controller.guide) is not None:
-            models["guide"] = guide.clone(seed=0)  # A changed clone has the weights alone.
+        guide = {} if self._guide is None else {"guide": self._guide.guide_snapshot()}
         with functions.trusted():
-            return self._controller.clone(**models)
+            return self._controller.clone(**models, **guide)
 
     def get_params(self) -> dict[str, Any]:
         return self._argument_params()

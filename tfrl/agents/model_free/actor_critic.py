@@ -1,6 +1,6 @@
 """Off-policy agents with an actor and a critic."""
 
-from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
@@ -100,21 +100,27 @@ class SAC(_Noisy):
     def _build_learner(self) -> SACLearner:
         return SACLearner(self._config, self._policy._network, self._critic(2), self._actions.size)
 
-    def _guidance(self) -> tuple[Callable[..., tf.Tensor], ...]:
-        """For a planner: the action for some noise, and the value of the action without noise."""
-        centre, radius = (
-            x.astype(np.float32) for x in (self._actions.centre, self._actions.radius)
-        )
-        networks = self._learner.networks
+    @property
+    def discount(self) -> float:
+        """That of its critic. With the three methods below, it makes a SAC a planner's guide."""
+        return self._config.discount
 
-        def unit(obs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-            return squashed_sample(networks["policy"]([obs])[0], noise)[0]
+    def propose(self, obs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        """Its policy's actions `[B, A]` for standard normal `noise` `[B, A]`."""
+        centre, radius = np.float32([self._actions.centre, self._actions.radius])
+        return centre + radius * self._unit_actions(obs, noise)
 
-        def value(obs: tf.Tensor) -> tf.Tensor:
-            action = unit(obs, tf.zeros([obs.shape[0], self._actions.size]))
-            return tf.minimum(*judge(networks["critic"], [obs], action))
+    def value(self, obs: tf.Tensor) -> tf.Tensor:
+        """The lower critic's value `[B]` of the action without noise."""
+        actions = self._unit_actions(obs, tf.zeros([obs.shape[0], self._actions.size]))
+        return tf.minimum(*judge(self._learner.networks["critic"], [obs], actions))
 
-        return lambda obs, noise: centre + radius * unit(obs, noise), value
+    def guide_snapshot(self) -> Self:
+        """A copy with the weights, and without the replay or the optimisers."""
+        return self.clone(seed=0)
+
+    def _unit_actions(self, obs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+        return squashed_sample(self._learner.networks["policy"]([obs])[0], noise)[0]
 
 
 class DiscreteSAC(ActorCritic):
