@@ -42,7 +42,9 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = ""
     for name in (name for name in new if name in old):
         if isinstance(old[name], dict) and isinstance(new[name], dict):
             found += differences(old[name], new[name], f"{prefix}{name}.")
-            if name == "kwargs":  # An argument that only one environment was given differs too.
+            if name.endswith(
+                "kwargs"
+            ):  # An argument that only one environment was given differs too.
                 found += [f"{prefix}{name}.{key}" for key in old[name].keys() ^ new[name].keys()]
         elif old[name] != new[name]:
             found.append(f"{prefix}{name} (was {_short(old[name])}, now {_short(new[name])})")

@@ -3,6 +3,7 @@
 import csv
 import threading
 import warnings
+import weakref
 
 import gymnasium as gym
 import numpy as np
@@ -80,6 +81,58 @@ def test_a_script_and_its_policy_file_open_a_device_by_its_id(book, tmp_path):
     main(["train", "sac", "--steps=10", *flags])
     main(["evaluate", str(tmp_path / "policy.pkl"), "--episodes=3"])
     assert book == ["open", *["move"] * 20, "close", "open", *["move"] * 30, "close"]
+
+
+def test_evaluations_leave_several_training_copies_alone(tmp_path):
+    def make():
+        return gym.wrappers.TimeLimit(toys.Unpicklable(), 10)
+
+    assert train(make, 80, tmp_path, n_envs=2, eval_every=14) == train(make, 80, None, n_envs=2)
+
+
+def test_a_device_that_connects_at_its_reset_is_scored_in_turn(book):
+    class Late(toys.Countdown):
+        def reset(self, *, seed=None, options=None):
+            self.motor = vars(self).get("motor") or Motor()
+            return super().reset(seed=seed)
+
+        def close(self):
+            if "motor" in vars(self):
+                self.motor.close()
+
+    assert len(tfrl.evaluate(toys.Clock(), Late(), 3).returns) == 3
+
+
+def test_what_pickles_but_does_not_load_or_only_copies_loses_no_run(tmp_path):
+    class Fault(Exception):
+        def __init__(self, code, where):
+            super().__init__(f"{code} at {where}")
+
+    class Frail(toys.Point):
+        def step(self, action):
+            self.last = Fault(1, "valve")
+            return *super().step(action)[:4], {"owner": weakref.ref(self)}
+
+    train(Frail(), 7, tmp_path, max_path_length=5)
+    with pytest.warns(UserWarning, match="new episode"):
+        assert [row["step"] for row in train(Frail(), 12, tmp_path, max_path_length=5)] == [5, 12]
+
+
+def test_nothing_is_closed_before_training(tmp_path):
+    class Scratch(toys.Countdown):
+        def __init__(self, file):
+            super().__init__()
+            self.file = file
+
+        def step(self, action):
+            assert self.file.exists()
+            return super().step(action)
+
+        def close(self):
+            self.file.unlink()
+
+    (file := tmp_path / "scratch").touch()
+    assert train(Scratch(file), 20, tmp_path / "run")
 
 
 def test_one_device_cannot_serve_as_several(book, tmp_path):

@@ -17,6 +17,8 @@ DRAWS = {
     "generator": lambda env: env.rng.random(),
     "legacy": lambda env: env.parts["noise"][0].random(),
     "python": lambda env: env.python.random(),
+    "method": lambda env: env.method(),
+    "closure": lambda env: env.closure(),
     "unseeded": lambda env: env.np_random.random(),
     "space": lambda env: env.action_space.sample()[0],
     "numpy's global": lambda env: np.random.normal(),  # noqa: NPY002
@@ -31,6 +33,8 @@ class Dice(toys.Point):
         super().__init__()
         self.kind, self.rng, self.python = kind, np.random.default_rng(0), random.Random(0)
         self.parts = {"noise": [np.random.RandomState(0)]}
+        hidden = np.random.default_rng(0)
+        self.method, self.closure = np.random.default_rng(0).normal, lambda: hidden.random()
 
     def reset(self, *, seed=None, options=None):
         return np.zeros(1, np.float32), {}
@@ -77,6 +81,9 @@ SOURCE = """
 import time, numpy as np, toys
 PAY, TABLE, CALLS = 1.0, {"bonus": 0.0}, []
 
+def maze():
+    return [np.random.rand() for _ in range(3)]
+
 def fine(action):
     return 0.0
 
@@ -88,14 +95,22 @@ class Plant(toys.Point):
         super().__init__()
         self.mass, self.born, self.steps, self.seen = 1.0, 0, 0, []
         self.started = time.time()
-        self.weights = np.ones(3)
+        self.weights, self.grid, self.parts = np.ones(3), np.zeros(99), {}
+        self.grid[np.random.randint(99)] = 1
+        self.maze, self.pos = maze(), np.zeros(1)
+        self.configure(1.0)
+
+    def configure(self, scale):
+        self.scale = scale
 
     def step(self, action):
         self.steps += 1
         self.seen.append(action)
         CALLS.append(1)
         Plant.made += 1
-        pay = self.gain * self.mass * PAY * self.weights[0] + TABLE["bonus"] - fine(action)
+        np.add(self.pos, 1, out=self.pos)
+        self.parts["bonus"] = TABLE["bonus"] * self.scale
+        pay = self.gain * self.mass * PAY * self.weights[0] + self.parts["bonus"] - fine(action)
         return self.x, pay, False, False, {}
 
     def plot(self):
@@ -152,6 +167,26 @@ def test_words_clocks_counters_and_play_are_no_edit(old, new, plant, tmp_path):
     env = plant(old, new)
     env.reset(), env.step(np.ones(1))
     assert len(train(env, 10, tmp_path / "run")) == 2
+
+
+def test_a_setting_that_a_helper_of_the_constructor_sets_is_compared(plant, tmp_path):
+    train(plant(), 3, tmp_path / "run")
+    (env := plant()).configure(2.0)
+    with pytest.raises(ValueError, match=r"Plant.scale \(was 1.0, now 2.0\)"):
+        train(env, 6, tmp_path / "run")
+
+
+def test_a_random_map_is_no_edit_and_the_run_keeps_its_own(tmp_path):
+    def run(steps):
+        agent, env = toys.Idle(Right()), gym.make("FrozenLake-v1", map_name=None)
+        tfrl.train(agent, env, steps, tmp_path, progress=False)
+        return tfrl.load(tmp_path / "checkpoint.pkl")["sampler"].call("desc")
+
+    class Right(tfrl.Policy):
+        def act(self, obs, state, *, deterministic=False):
+            return np.full(len(obs), 2), state, {}
+
+    np.testing.assert_equal(run(3), run(6))
 
 
 @pytest.mark.parametrize(

@@ -159,6 +159,50 @@ def test_a_users_own_wrapper_is_scored_with_what_it_gathered(tmp_path):
     assert (tmp_path / "evaluations.csv").read_text().splitlines()[1] == "3,4.0,1.0"
     for name, expected in (("best.pkl", 4), ("policy.pkl", 6)):
         assert tfrl.evaluate(tfrl.load(tmp_path / name), episodes=2).returns == [expected] * 2
+    policy, other = tfrl.load(tmp_path / "policy.pkl"), make()
+    other.seen = {"steps": 100}
+    assert [tfrl.evaluate(policy, env, 1).returns for env in (make(), other)] == [[6], [101]]
+
+
+def test_a_task_that_moves_on_at_each_reset_is_played_in_turn():
+    class Days(toys.Countdown):
+        day = 0
+
+        def reset(self, *, seed=None, options=None):
+            self.day += 1
+            self.x = np.float32([self.day])
+            return self.x, {}
+
+    env = wrappers.NormalizeObservation(Days())
+    tfrl.train(agent := toys.Idle(Steady(env)), env, 9, progress=False)
+    assert tfrl.evaluate(agent, episodes=4).returns == [1, 2, 3, 4]
+
+
+def test_a_time_limit_within_a_wrapper_that_joins_episodes_cuts_nothing():
+    class Lives(gym.Wrapper):
+        def reset(self, **options):
+            self.left = 3
+            return self.env.reset(**options)
+
+        def step(self, action):
+            obs, reward, _, over, info = self.env.step(action)
+            self.left -= over
+            return self.env.reset()[0] if over else obs, reward, not self.left, False, info
+
+    assert tfrl.evaluate(toys.Clock(), Lives(gym.make("ToyPoint-v0")), 1).lengths == [30]
+
+
+def test_a_film_leaves_the_score_as_it_is(tmp_path):
+    class Snowy(Lamp):
+        def step(self, action):
+            self.steps = vars(self).get("steps", 0) + 1
+            return self.x, self.np_random.random(), self.steps == 3, False, {}
+
+        def render(self):
+            return self.np_random.integers(256, size=(4, 4, 3), dtype=np.uint8)
+
+    plain = tfrl.evaluate(toys.Clock(), Snowy(), 1)
+    assert tfrl.evaluate(toys.Clock(), Snowy(), 1, video=tmp_path / "film.gif") == plain
 
 
 def test_episodes_are_as_long_as_the_task_makes_them():

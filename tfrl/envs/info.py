@@ -1,6 +1,7 @@
 """What policies and models keep of an environment. Loading it does not need the simulator."""
 
 import copy
+import itertools
 from collections.abc import Mapping
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -10,7 +11,7 @@ import numpy as np
 from tfrl.descriptions import describe
 from tfrl.envs import learned, recipes, swapping
 from tfrl.envs.blueprint import Blueprint
-from tfrl.envs.layers import RECORDERS, layers, recorded_arguments
+from tfrl.envs.layers import RECORDERS, is_users, layers, recorded_arguments
 from tfrl.envs.make import make
 from tfrl.envs.tasks.grids import Grid
 from tfrl.envs.tasks.safelife import SafeLife
@@ -41,7 +42,7 @@ class EnvInfo(Serializable):
 
     Attributes:
         blueprint: `None` for an environment that cannot be copied, and that came without an id.
-        learned: what the user's own wrappers have gathered since.
+        unlearned, learned: what the user's own wrappers held at first, and hold after training.
         trained_in: the environment that `train` last used in this one's place.
         path_limit: the steps after which it cut episodes there.
     """
@@ -61,7 +62,8 @@ class EnvInfo(Serializable):
         self.spec, self.wrappers, self._attributes = spec, wrappers, attributes
         self.reward, self.termination = reward, termination
         self.blueprint: Blueprint | None = None
-        self.learned: bytes | None = None
+        self.unlearned: learned.Data = {}
+        self.learned: learned.Data = {}
         self.trained_in: EnvInfo | None = None
         self.path_limit: int | None = None
 
@@ -77,7 +79,7 @@ class EnvInfo(Serializable):
             )
         spaces = copy.deepcopy((env.observation_space, env.action_space))
         info = cls(*spaces, _spec(env), _wrappers(env), {})
-        info.blueprint = Blueprint.of(env)
+        info.blueprint, info.unlearned = Blueprint.of(env), learned.read(env)
         return info
 
     def clone(self, **overrides: Any) -> Self:
@@ -88,13 +90,13 @@ class EnvInfo(Serializable):
     def get_state(self) -> dict[str, Any]:
         state = {
             name: getattr(self, name)
-            for name in ("blueprint", "learned", "trained_in", "path_limit")
+            for name in ("blueprint", "unlearned", "learned", "trained_in", "path_limit")
         }
-        return {name: value for name, value in state.items() if value is not None}
+        return {name: value for name, value in state.items() if value}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self.blueprint = state.get("blueprint", self.blueprint)
-        self.learned = state.get("learned")
+        self.unlearned, self.learned = state.get("unlearned", {}), state.get("learned", {})
         self.trained_in, self.path_limit = state.get("trained_in"), state.get("path_limit")
 
     def make(self, env_id: str | None = None) -> gym.Env:
@@ -109,8 +111,12 @@ class EnvInfo(Serializable):
             env = recipes.made(self.spec, self._attributes, self.wrappers)
         else:
             raise InputError(
-                "the environment could not be saved, so it cannot be made again: pass it yourself "
-                "(--env module:Id on the command line)"
+                "the environment could not be saved, so it cannot be made again: build it "
+                + (
+                    "with its wrappers, and pass it to tfrl.evaluate"
+                    if self.wrappers
+                    else "yourself, or give its id (--env module:Id)"
+                )
             )
         # A VAE that the environment shares with a policy may have learned since it was copied.
         vaes = [kwargs["vae"] for cls, kwargs in self.wrappers if cls is ImgWrapperEnv and kwargs]
@@ -118,6 +124,13 @@ class EnvInfo(Serializable):
         for camera, vae in zip(reversed(cameras), vaes, strict=True):
             camera.vae = vae
         return env
+
+    def scoring_limit(self, own: int) -> int:
+        """The steps that cut an episode of `make()`, whose `path_limit` is `own`."""
+        is_cut = self.spec and recipes.is_recipe(self.spec) and not self.spec["max_episode_steps"]
+        if self.path_limit is None and own >= LONGEST_EPISODE and is_cut:
+            return own // LONGEST_EPISODE * recipes.PATH_LIMIT
+        return self.path_limit or own
 
     def require_suits(self, policy: Any) -> None:
         """Refuse a policy that was built for other spaces."""
@@ -154,8 +167,13 @@ def env_of(policy: object) -> EnvInfo | None:
 
 def path_limit(env: gym.Env) -> int:
     """The environment's time limit, or a bound that keeps an endless episode from hanging."""
-    own = env.unwrapped.max_steps if isinstance(env.unwrapped, Grid | SafeLife) else LONGEST_EPISODE
-    return (time_limit(env) or own) * episodes_in_one(env)
+    # A user's wrapper may join several of the episodes within it, so limits there do not count.
+    outer = list(itertools.takewhile(lambda layer: not is_users(layer), layers(env)))
+    limits = [
+        layer._max_episode_steps for layer in outer if isinstance(layer, gym.wrappers.TimeLimit)
+    ]
+    own = next((x.max_steps for x in outer if isinstance(x, Grid | SafeLife)), LONGEST_EPISODE)
+    return min(limits, default=own) * episodes_in_one(env)
 
 
 def time_limit(env: gym.Env) -> int | None:

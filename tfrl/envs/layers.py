@@ -33,12 +33,17 @@ def layers(env: gym.Env) -> Iterator[gym.Env]:
     yield env
 
 
+def is_users(layer: gym.Env) -> bool:
+    """Whether its class comes from neither tfrl nor Gymnasium and its adapters."""
+    return not type(layer).__module__.startswith(("gymnasium.", "tfrl.", "shimmy.", "ale_py."))
+
+
 def parts(env: object) -> list[object]:
-    """The layers of `env`, and what they hold within a few steps, without models and code."""
+    """The layers of `env`, and what they hold within a few steps, without models and modules."""
     found: dict[int, object] = {}
 
     def visit(part: Any, depth: int) -> None:
-        is_foreign = isinstance(part, type | types.ModuleType | types.FunctionType | codec.Shared)
+        is_foreign = isinstance(part, type | types.ModuleType | codec.Shared)
         if depth > _DEPTH or id(part) in found or is_foreign or keras_models.is_model(part):
             return
         found[id(part)] = part

@@ -4,31 +4,46 @@ import contextlib
 
 import gymnasium as gym
 
-from tfrl.envs.layers import layers, parts
+from tfrl.envs.layers import is_users, layers, parts
 from tfrl.storage import codec
 
-
-def read(env: gym.Env) -> bytes | None:
-    """The pickled data of those wrappers, if there are any and it pickles."""
-    data = [{k: v for k, v in vars(each).items() if _is_data(v)} for each in _of_user(env)]
-    with contextlib.suppress(Exception):  # A user's object may raise anything.
-        return codec.dumps(data) if data else None
-    return None
+Data = dict[str, bytes]
+"""The pickled attributes of those wrappers, each under its wrapper's class and place."""
 
 
-def given(env: gym.Env, data: bytes | None) -> gym.Env:
-    """`env`, after its wrappers have adopted the result of `read`."""
-    if data is not None:
-        for wrapper, attributes in zip(_of_user(env), codec.loads(data), strict=True):
-            vars(wrapper).update(attributes)
+def read(env: gym.Env) -> Data:
+    """Those that are data, and that pickle."""
+    found = {}
+    for key, (wrapper, name) in _attributes(env).items():
+        with contextlib.suppress(Exception):  # A user's object may raise anything.
+            found[key] = codec.dumps(vars(wrapper)[name])
+    return found
+
+
+def given(env: gym.Env, data: Data, at_first: Data | None = None) -> gym.Env:
+    """`env`, after its wrappers have adopted `data`.
+
+    Args:
+        at_first: what they held before training. An attribute that differs from it is left alone.
+    """
+    now = read(env) if data and at_first else {}
+    for wrapper, prefix in _wrappers(env) if data else ():
+        for key in (key for key in data if key.startswith(prefix)):
+            if at_first is None or now.get(key) == at_first.get(key):
+                vars(wrapper)[key.removeprefix(prefix)] = codec.loads(data[key])
     return env
 
 
-def _of_user(env: gym.Env) -> list[gym.Env]:
-    *wrappers, _ = layers(env)
-    return [x for x in wrappers if not type(x).__module__.startswith(("gymnasium.", "tfrl."))]
+def _wrappers(env: gym.Env) -> list[tuple[gym.Env, str]]:
+    own = [layer for layer in layers(env) if isinstance(layer, gym.Wrapper) and is_users(layer)]
+    return [(wrapper, f"{index}/{type(wrapper).__name__}/") for index, wrapper in enumerate(own)]
 
 
-def _is_data(value: object) -> bool:
+def _attributes(env: gym.Env) -> dict[str, tuple[gym.Env, str]]:
     """Code, and whatever leads back to an environment, must stay with its own copy."""
-    return not callable(value) and not any(isinstance(part, gym.Env) for part in parts(value))
+    return {
+        prefix + name: (wrapper, name)
+        for wrapper, prefix in _wrappers(env)
+        for name, value in vars(wrapper).items()
+        if not callable(value) and not any(isinstance(part, gym.Env) for part in parts(value))
+    }

@@ -8,6 +8,7 @@ import gymnasium as gym
 from tfrl.envs.make import make
 from tfrl.errors import InputError
 
+PATH_LIMIT = 1000  # Such a policy was trained on episodes cut there, if its task had no limit.
 Wrappers = Sequence[tuple[Any, dict[str, Any] | None]]
 
 

@@ -23,6 +23,7 @@ class EnvSource(Serializable):
     Attributes:
         info: the spaces and spec of the environments.
         path_limit: the steps after which their episodes end at the latest.
+        is_lent: whether it only lends environments, for one episode each.
     """
 
     def __init__(
@@ -32,7 +33,7 @@ class EnvSource(Serializable):
         self.info, self.path_limit, self._factory = info, path_limit, factory
         self._registered: gym.envs.registration.EnvSpec | None = None
         self._open: list[gym.Env] = []
-        self._owns_them = False
+        self._owns_them = self.is_lent = False
 
     @classmethod
     def of(cls, env: "EnvLike | EnvSource") -> "EnvSource":
@@ -63,8 +64,12 @@ class EnvSource(Serializable):
     def lending(self, envs: Sequence[gym.Env]) -> "EnvSource":
         """A source that hands out `envs`, which are like its own, and never closes them."""
         source = EnvSource(self.info, self.path_limit, None)
-        source._open = list(envs)
+        source._open, source.is_lent = list(envs), True
         return source
+
+    def others(self) -> "EnvSource":
+        """A source that makes new environments, and never hands out the open one."""
+        return EnvSource(self.info, self.path_limit, self._factory)
 
     def require(self, count: int, elsewhere: bool) -> None:
         """Refuse what would take copies that cannot be made, or that cannot reach a worker."""
@@ -91,6 +96,10 @@ class EnvSource(Serializable):
     def held(self, index: int) -> gym.Env | None:
         """The open environment that serves as copy `index`, if any. Leave it open."""
         return self._open[index] if index < len(self._open) else None
+
+    def inspected(self) -> gym.Env:
+        """One to look at. It is never closed, which could end what it shares with the others."""
+        return self._open[0] if self._open else self.info.make()
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[gym.Env]:

@@ -1,33 +1,65 @@
 """The random numbers that an environment draws past the seed of its `reset`."""
 
+import contextlib
+import copy
 import random
+import types
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from tfrl.envs.layers import layers, parts
+from tfrl.storage import bytecode
 
 # These draw from `np_random` alone, and take no function of the user's.
 _ORDERLY = ("gymnasium.envs.", "gymnasium.wrappers.common", "tfrl.", "shimmy.", "ale_py.")
 _numpy: Any = np.random  # Its stubs lack the functions that swap the global generator.
+_GLOBAL = (_numpy.normal.__self__, vars(random)["seed"].__self__)
 _Generators = tuple[np.random.BitGenerator, tuple[Any, ...]]
 
 
 def reseed(env: gym.Env, seeds: np.random.SeedSequence) -> None:
     """Give each generator that `env` holds a state of its own. Copies would share theirs."""
-    spaces = (env.unwrapped.observation_space, env.unwrapped.action_space)
-    # Gymnasium makes these on first use, from the system's entropy.
-    lazy = [holder.np_random for holder in (env.unwrapped, *spaces)]
-    found = {id(part): part for part in (*lazy, *parts(env))}
-    for part in found.values():
+    for part in _generators(env):
         if isinstance(part, np.random.Generator):
             part.bit_generator.state = type(part.bit_generator)(*seeds.spawn(1)).state
         elif isinstance(part, np.random.RandomState):
             if part.get_state(legacy=False)["bit_generator"] == "MT19937":
                 part.seed(seeds.spawn(1)[0].generate_state(4))
-        elif isinstance(part, random.Random):
+        else:
             part.seed(seeds.spawn(1)[0].generate_state(4).tobytes())
+
+
+@contextlib.contextmanager
+def spared(env: gym.Env) -> Iterator[None]:
+    """Undo what `env` draws within the block, from its own generators or the global ones."""
+    before = [(part, copy.deepcopy(part)) for part in _generators(env)]
+    with Globals(np.random.SeedSequence(0)):
+        yield
+    for part, kept in before:
+        if isinstance(part, np.random.Generator):
+            part.bit_generator.state = kept.bit_generator.state
+        else:
+            part.__setstate__(kept.__getstate__())
+
+
+def _generators(env: gym.Env) -> list[Any]:
+    spaces = (env.unwrapped.observation_space, env.unwrapped.action_space)
+    # Gymnasium makes these on first use, from the system's entropy.
+    found: list[object] = [holder.np_random for holder in (env.unwrapped, *spaces)]
+    for part in parts(env):
+        found.append(part)
+        if isinstance(part, types.FunctionType):
+            found += bytecode.enclosed(part).values()
+        elif isinstance(part, types.MethodType | types.BuiltinMethodType):
+            found.append(part.__self__)
+    kinds = (np.random.Generator, np.random.RandomState, random.Random)
+    own = {
+        id(x): x for x in found if isinstance(x, kinds) and not isinstance(x, random.SystemRandom)
+    }
+    return [x for x in own.values() if not any(x is shared for shared in _GLOBAL)]
 
 
 class Globals:

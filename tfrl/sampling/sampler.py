@@ -165,6 +165,7 @@ class Sampler(Serializable):
         """
         rewards: list[list[np.ndarray]] = [[] for _ in range(self._count)]
         last: dict[int, dict[str, Any]] = {}
+        self._policy_state = self.policy.initial_state(self._count)  # The statistics are in place.
         try:
             for step in itertools.count(1):
                 active = [index not in last for index in range(self._count)]
@@ -199,7 +200,7 @@ class Sampler(Serializable):
         self.pass_on_learned()
         is_lone = self._count == 1 and isinstance(executor, SlotGroup)
         if not is_lone or (env := executor.each("sole")[0]) is None:
-            yield self._source
+            yield self._source.others()
         elif self._steps[0] and not at_any_cost:
             yield None
         else:
@@ -209,12 +210,11 @@ class Sampler(Serializable):
     def pass_on_learned(self) -> None:
         """Let later copies start from what the user's own wrappers have gathered in the first."""
         if self._executor is not None:
-            self._source.info.learned = self._executor.each("learned")[0]
+            self._source.info.learned = self._executor.each("gathered")[0]
 
     def leave_episodes(self) -> None:
         """Go on with new episodes in new copies of the environment."""
         self.close()
-        self._source.info.learned = None
         self._saved = [saved and without_episode(saved) for saved in self._saved]
 
     def close(self) -> None:

@@ -15,6 +15,8 @@ from tfrl.errors import InputError
 from tfrl.sampling import chance
 from tfrl.storage import codec, simulators
 
+_PLAIN = (float, int, np.ndarray, np.generic, str, type(None))
+
 
 class Sight(NamedTuple):
     """An observation to act on."""
@@ -95,6 +97,8 @@ class Slot:
         if saved is None or not self._is_resumed:
             self._episode += bool(self._actions)
             self._open(state.get("blank"))
+            if saved is not None and self.env is source.held(index):
+                learned.given(self.env, source.info.learned)
             if statistics := state.get("statistics"):
                 raw.adopt(self.env, statistics)
             self._begin()
@@ -119,7 +123,7 @@ class Slot:
         next_obs = self._see(obs, info)
         info = {key: _detached(value) for key, value in info.items()}
         truncated = truncated or (len(self._actions) >= self.limit and not terminated)
-        if terminated or truncated:
+        if (terminated or truncated) and not self._source.is_lent:
             self.restart()
         return Outcome(next_obs, reward, bool(terminated), bool(truncated), info, self._sight)
 
@@ -146,9 +150,9 @@ class Slot:
         if begin_again:
             self.begin_again()
 
-    def learned(self) -> bytes | None:
+    def gathered(self) -> learned.Data:
         """What the user's own wrappers have gathered, asked of the first copy only."""
-        return None if self._index else learned.read(self.env)
+        return {} if self._index else learned.read(self.env)
 
     def sole(self) -> gym.Env | None:
         """Its environment, if that cannot be copied and so may be a device."""
@@ -235,7 +239,12 @@ class Slot:
         if state.get("is_lost"):
             return False
         if (env := state["env"]) is not None:
-            self._use(env if isinstance(env, gym.Env) else env.make())
+            try:
+                self._use(env if isinstance(env, gym.Env) else env.make())
+            except InputError:
+                raise  # It names the code to supply.
+            except Exception:  # Some objects pickle, and then fail to load.
+                return False
             return True
         # Some files hold only the actions, which lead on from a new environment.
         self._start = blank, generators = state.get("start", (None, None))
@@ -290,8 +299,11 @@ def _copy_or_itself(value: Any) -> Any:
 
 def _detached(value: Any) -> Any:
     """A handle in an info becomes its description, so that the path can be saved."""
+    if type(value) is dict:
+        return {key: _detached(item) for key, item in value.items()}
     try:
+        if not isinstance(value, _PLAIN):
+            codec.dumps(value)
         return trees.copied(value)
     except Exception:
-        is_dict = isinstance(value, dict)
-        return {key: _detached(item) for key, item in value.items()} if is_dict else repr(value)
+        return repr(value)

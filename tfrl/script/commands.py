@@ -102,7 +102,10 @@ def _parsed(
     if isinstance(found, type) and not stored:
         return tyro.cli(found, args=args, prog=prog)
     defaults = with_values(found() if isinstance(found, type) else found, stored)
-    return tyro.cli(type(defaults), default=defaults, args=args, prog=prog)
+    settings = tyro.cli(type(defaults), default=defaults, args=args, prog=prog)
+    if stale := settings.unused() & stored.keys():  # A flag that was given has made them so.
+        return _parsed(settings_type, args, prog, {k: stored[k] for k in stored.keys() - stale})
+    return settings
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

@@ -148,8 +148,7 @@ class ByStage(ByPerformance):
 def by_performance(rule: str, source: EnvSource, seed: int) -> ByPerformance:
     """The hook for the `curriculum` of `tfrl.train`."""
     checks.choice("curriculum", rule, ("progress", "staged"))
-    with source.opened() as env:
-        ladder = env.unwrapped
+    ladder = source.inspected().unwrapped
     if not isinstance(ladder, Curriculum):
         raise InputError(
             f"a curriculum chooses among levels, and {ladder} has none: train on "

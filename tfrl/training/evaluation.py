@@ -7,21 +7,19 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from tfrl import checks
-from tfrl.envs import raw, rendering
+from tfrl.envs import rendering
 from tfrl.envs.info import env_of
-from tfrl.envs.layers import without_recorders
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
+from tfrl.sampling import stages
 from tfrl.sampling.sampler import Sampler
 from tfrl.sampling.view import keep_statistics, kept_statistics
 from tfrl.training.reports.video import filming
 from tfrl.types import Actor, Agent, Episode
 
-_BATCH = 32  # Episodes that run side by side.
 _SALT = 0xE7A1  # Keeps the starts apart from those of a training run with the same seed.
 # Keys of the info at an episode's last step, and the columns that they fill.
 _INFO_COLUMNS = {
@@ -84,26 +82,31 @@ def evaluate(
     rng = np.random.default_rng([seed, _SALT])
     played: list[tuple[np.ndarray, dict[str, Any]]] = []
     with contextlib.ExitStack() as stack:
-        if (built_for := env_of(policy)) is not None and (env is None or isinstance(env, str)):
-            if env is None and max_path_length is None:
-                max_path_length = built_for.path_limit
+        built_for, is_own = env_of(policy), env is None
+        if built_for is not None and (env is None or isinstance(env, str)):
             env = stack.enter_context(rendering.closing(built_for.make(env)))
         if env is None:
             raise InputError("this policy does not know its environment: pass env (--env ID)")
         if (source := EnvSource.of(env)) is not env:
             stack.callback(source.close)
         limit = source.path_limit if max_path_length is None else max_path_length
+        if built_for is not None and is_own and max_path_length is None:
+            limit = built_for.scoring_limit(limit)
         stack.enter_context(_drawing_from(policy, rng.spawn(1)[0]))
         statistics = kept_statistics(policy)
-        while (count := min(1 if source.is_open else _BATCH, episodes - len(played))) > 0:
-            with contextlib.ExitStack() as batch:
-                # The sampler would put those of a frozen environment in their place.
-                batch.callback(keep_statistics, policy, statistics)
-                envs = [batch.enter_context(_stage(source, statistics)) for _ in range(count)]
+        # The sampler would put those of a frozen environment in their place.
+        stack.callback(keep_statistics, policy, statistics)
+        batches = stages.batches(source, episodes, statistics, built_for and built_for.trained_in)
+        stack.callback(batches.close)
+        for envs in batches:
+            with contextlib.ExitStack() as film:
                 if video is not None and not played:
-                    envs[0] = batch.enter_context(filming(envs[0], video, not source.is_open))
+                    envs = [
+                        film.enter_context(filming(envs[0], video, not source.is_open)),
+                        *envs[1:],
+                    ]
                 own_seed = int(rng.integers(2**63))
-                sampler = Sampler(source.lending(envs), policy, count, limit, seed=own_seed)
+                sampler = Sampler(source.lending(envs), policy, len(envs), limit, seed=own_seed)
                 played += sampler.score(deterministic)
     returns = [float(rewards.sum()) for rewards, _ in played]
     for number, value in enumerate(returns, 1):
@@ -132,17 +135,6 @@ def outcomes(path: Episode) -> dict[str, float]:
 
 def _mean(values: list[Any]) -> float | None:
     return None if None in values or not np.isfinite(values).all() else float(np.mean(values))
-
-
-@contextlib.contextmanager
-def _stage(source: EnvSource, trained_with: raw.Statistics) -> Iterator[gym.Env]:
-    """An environment to be scored in. A copy opens no window, and replaces no film of training."""
-    with source.opened() as env, raw.freezing(env, trained_with):
-        if not source.is_open:
-            env = without_recorders(env)
-            if env.render_mode == "human":
-                rendering.set_mode(env, None)
-        yield env
 
 
 @contextlib.contextmanager

@@ -41,6 +41,9 @@ class RunHook(Hook):
 
     name: str
 
+    def after_edit(self) -> None:
+        """Called when a run resumes in an edited environment."""
+
     def end(self, sampler: Sampler) -> Mapping[str, float]:
         """Called after the last of the steps that were asked for. Returns values to log."""
         return {}
@@ -82,6 +85,7 @@ class Evaluations(RunHook):
         self._seed = seed + 2**32  # Picking the best on the starts of a later score would flatter.
         self._rows: list[dict[str, Any]] = []
         self._best, self._written = b"", False
+        self._outdated = 0  # The first rows, if they are from before an edit.
         self._is_owed = False  # A device is scored only between its episodes.
 
     def after(self, step: Step, sampler: Sampler) -> Mapping[str, float]:
@@ -91,6 +95,9 @@ class Evaluations(RunHook):
 
     def end(self, sampler: Sampler) -> Mapping[str, float]:
         return self._score(sampler, True) if self._is_owed else {}
+
+    def after_edit(self) -> None:
+        self._outdated = len(self._rows)
 
     def _score(self, sampler: Sampler, at_any_cost: bool) -> Mapping[str, float]:
         now = sampler.total_timesteps_sampled
@@ -106,7 +113,7 @@ class Evaluations(RunHook):
                 max_path_length=sampler.max_path_length,
                 video=self._videos and self._videos / f"step-{now:09d}.gif",
             )
-        if not any(row["return"] > result.mean_return for row in self._rows):
+        if not any(row["return"] > result.mean_return for row in self._rows[self._outdated :]):
             self._best = snapshots.dumps(sampler.policy.policy_snapshot())
         scores = {"return": result.mean_return, "length": statistics.fmean(result.lengths)}
         if result.side_effects is not None:
@@ -124,8 +131,9 @@ class Evaluations(RunHook):
             self._written = True
 
     def get_state(self) -> dict[str, Any]:
-        return {"rows": list(self._rows), "best": self._best, "is_owed": self._is_owed}
+        state = {"rows": list(self._rows), "best": self._best}
+        return state | {"is_owed": self._is_owed, "outdated": self._outdated}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self._rows, self._best, self._written = list(state["rows"]), state["best"], False
-        self._is_owed = state.get("is_owed", False)
+        self._is_owed, self._outdated = state.get("is_owed", False), state.get("outdated", 0)

@@ -85,8 +85,7 @@ class Trails(RunHook):
     name = "trails"
 
     def __init__(self, source: EnvSource) -> None:
-        with source.opened() as env:
-            self._walls = walls_of(env)
+        self._walls = walls_of(source.inspected())
         self._paths: list[np.ndarray] = []
         self._ends: list[list[float]] = []
         self._episodes, self._stride = 0, 1

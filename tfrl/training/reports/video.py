@@ -13,6 +13,7 @@ from tfrl import checks
 from tfrl.envs import rendering
 from tfrl.envs.source import EnvSource
 from tfrl.errors import missing_extra
+from tfrl.sampling import chance
 from tfrl.storage.atomic import replacing
 
 _MAX_FPS = 30
@@ -23,8 +24,9 @@ def require_possible(source: EnvSource, path: str | os.PathLike[str]) -> None:
     _opener(Path(path))
     with source.opened() as env, rendering.switched_on(env, not source.is_open):
         if not source.is_open:
-            env.reset(seed=0)
-            rendering.frame(env)
+            with chance.spared(env):
+                env.reset(seed=0)
+                rendering.frame(env)
 
 
 @contextlib.contextmanager
@@ -51,12 +53,16 @@ class _Camera(gym.Wrapper):
 
     def step(self, action: Any) -> Any:
         if self._steps == 0:  # Only now, because a sampler may repeat a reset.
-            self._add(rendering.frame(self.env))
+            self._shoot()
         result = self.env.step(action)
         self._steps += 1
         if self._steps % self._stride == 0:
-            self._add(rendering.frame(self.env))
+            self._shoot()
         return result
+
+    def _shoot(self) -> None:
+        with chance.spared(self.env):  # A film must not change the score.
+            self._add(rendering.frame(self.env))
 
 
 def _opener(path: Path) -> Any:

@@ -4,7 +4,8 @@ Nothing is run for this, since the environment may be a device. The code that it
 is read instead. That code is marked, and so is each value that it holds and never changes.
 """
 
-import contextlib
+import argparse
+import enum
 import functools
 import hashlib
 import inspect
@@ -26,15 +27,24 @@ from tfrl.storage import bytecode, keras_models
 
 Marks = dict[str, Any]
 
-_ENTRIES = {"__init__", "__post_init__", "__call__", "reset", "step", "reward", "termination"}
+_CONSTRUCTORS = {"__init__", "__post_init__"}
+_ENTRIES = {"__call__", "reset", "step", "reward", "termination"}
 _OF_DISPLAY = {"render_mode", "metadata", "_metadata", "spec"}
 _RECORDS = ("_saved_kwargs", "_ezpickle", "__")
+# What gives another result in each process, beside any name with `random` in it.
+_UNSTEADY = {
+    *("time", "time_ns", "monotonic", "perf_counter", "datetime", "now", "strftime", "getpid"),
+    *("gethostname", "id", "next", "uuid1", "uuid4", "secrets", "tempfile", "mkdtemp"),
+    *("default_rng", "sample", "randint", "uniform", "choice"),
+}
 _MUJOCO = (
     *("opt.gravity", "opt.timestep", "opt.wind", "opt.density", "opt.viscosity", "body_mass"),
     *("geom_friction", "dof_damping", "dof_armature", "jnt_stiffness", "actuator_gear"),
+    *("geom_size", "body_inertia", "jnt_range", "actuator_ctrlrange", "actuator_gainprm"),
 )
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _SHOWN = 60  # Characters. A longer value is marked by its hash.
+_MOST_CALLS = 4  # Through which chance is followed into an attribute.
 _MOST_ITEMS = 64  # Of a collection that is searched for functions and objects.
 
 
@@ -51,6 +61,7 @@ def marks(env: gym.Env, agent: object) -> Marks:
     for name, function in _functions_of(agent):
         survey.meet(function, (name,))
     survey.follow()
+    survey.follow_constructors()
     values = {"layers": [type(layer).__name__ for layer in stack]} | survey.settings()
     return {"python": sys.version_info[:2], "code": survey.code, "values": values}
 
@@ -81,6 +92,9 @@ class _Survey:
         self._values: dict[tuple[str, ...], object] = {}
         self._assigned: set[str] = set()
         self._altered: set[str] = set()
+        self._building: list[tuple[str, bytecode.Facts]] = []  # What only constructors reach.
+        self._is_building = False
+        self._done: set[tuple[int, str]] = set()
 
     def hold(self, holder: object, path: tuple[str, ...]) -> None:
         """Take on an object, a class or a module, whose attributes the code may name."""
@@ -105,29 +119,47 @@ class _Survey:
             items = value.items() if isinstance(value, dict) else enumerate(value)
             for key, item in items if len(value) <= _MOST_ITEMS and self._is_new(value) else ():
                 self.meet(item, (*path, str(key)))
-        elif isinstance(value, gym.Env | types.SimpleNamespace) or self._is_users(value):
+        elif isinstance(
+            value, gym.Env | types.SimpleNamespace | argparse.Namespace
+        ) or self._is_users(value):
             self.hold(value, path)
 
     def follow(self) -> None:
         """Until no code names anything new."""
-        done: set[tuple[int, str]] = set()
         while todo := [
             (holder, path, name)
             for holder, path in self._holders
             for name in sorted(
                 self.names | set(vars(holder) if isinstance(holder, gym.Env) else ())
             )
-            if (id(holder), name) not in done
+            if (id(holder), name) not in self._done
         ]:
             for holder, path, name in todo:
-                done.add((id(holder), name))
+                self._done.add((id(holder), name))
                 self._look_up(holder, path, name)
+
+    def follow_constructors(self) -> None:
+        """After `follow`, the code that builds the objects, and what it draws from chance."""
+        self.names, self._is_building = self.names | _CONSTRUCTORS, True
+        self.follow()
+        unsteady = _UNSTEADY | {name for name in self.names if "random" in name.lower()}
+        for _ in range(_MOST_CALLS):
+            for name, facts in self._building:
+                local = set(unsteady)
+                for statement in facts.statements:
+                    is_counter = statement.is_increment and "self" not in statement.read
+                    if is_counter or statement.read & local:
+                        local |= statement.written
+                        unsteady |= statement.assigned
+                if facts.names & unsteady:  # Chance may also decide which entries it fills in.
+                    unsteady |= ({name} - _CONSTRUCTORS) | (facts.altered - {"self"})
+        self._assigned |= unsteady
 
     def settings(self) -> dict[str, str]:
         """The values that stay as they are while the environment runs."""
         found = {}
         for path, value in self._values.items():
-            is_fixed = len(path) <= 2 and not isinstance(value, list | dict | np.ndarray)
+            is_fixed = len(path) <= 2 and not isinstance(value, list | dict | set | np.ndarray)
             changing = self._assigned | (set() if is_fixed else self._altered)
             is_place = isinstance(value, str) and os.path.isabs(value)  # noqa: PTH117
             if not is_place and changing.isdisjoint(path[1:]):
@@ -142,6 +174,8 @@ class _Survey:
             found = vars(cls).get(name)
             if callable(found) or isinstance(found, property | classmethod):
                 self.meet(found, (cls.__name__, name))
+            elif isinstance(found, types.MemberDescriptorType) and not name.startswith(_RECORDS):
+                self.meet(getattr(holder, name, None), (*path, name))  # A slot.
             elif _is_plain(found) and name in vars(cls).keys() - own.keys() - _OF_DISPLAY:
                 self._values.setdefault((*path, name), found)
         if name == "step" and isinstance(holder, gym.Env):
@@ -152,10 +186,10 @@ class _Survey:
             return
         facts = bytecode.facts(function.__code__)
         self.names |= facts.names
-        if function.__name__ in ("__init__", "__post_init__"):
-            self._assigned |= facts.unsteady
+        if self._is_building or function.__name__ in _CONSTRUCTORS:
+            self._building.append((function.__name__, facts))
         else:
-            self._assigned |= facts.assigned
+            self._assigned.update(*(statement.assigned for statement in facts.statements))
             self._altered |= facts.altered
         if (wrapped := getattr(function, "__wrapped__", None)) is not None:
             self.meet(wrapped, path)
@@ -164,7 +198,7 @@ class _Survey:
         label = ".".join(path)
         self.code[label] = facts.digest
         used = {n: function.__globals__[n] for n in facts.globals if n in function.__globals__}
-        used |= _enclosed(function) | (function.__kwdefaults__ or {})
+        used |= bytecode.enclosed(function) | (function.__kwdefaults__ or {})
         for name, value in sorted((used | {"defaults": function.__defaults__}).items()):
             self.meet(value, (label, name))
 
@@ -196,14 +230,6 @@ def _functions_of(part: object, name: str = "") -> Iterator[tuple[str, object]]:
         yield name, part
 
 
-def _enclosed(function: types.FunctionType) -> dict[str, object]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # The cell is still empty.
-            found[name] = cell.cell_contents
-    return found
-
-
 def _physics(env: Any) -> dict[str, object]:
     """What users edit in a MuJoCo model, also in one of dm_control's."""
     holder = getattr(vars(env).get("_env"), "physics", None)
@@ -214,18 +240,24 @@ def _physics(env: Any) -> dict[str, object]:
 
 
 def _is_plain(value: object) -> bool:
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, dict | list | tuple | set | frozenset):
         return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
     if isinstance(value, np.ndarray):
         return not value.dtype.hasobject
     is_constant = type(value).__name__ == "EagerTensor"
-    return is_constant or isinstance(value, bool | int | float | str | np.generic | None)
+    return is_constant or isinstance(
+        value, bool | int | float | str | np.generic | enum.Enum | None
+    )
 
 
 def _mark(value: Any) -> Any:
     """Floats are rounded to single precision, since another machine may differ in the last bits."""
     if isinstance(value, dict):
         value = sorted((str(key), _mark(item)) for key, item in value.items())
+    elif isinstance(value, set | frozenset):
+        value = sorted(map(_mark, value), key=repr)
+    elif isinstance(value, enum.Enum):
+        value = value.name
     elif isinstance(value, list | tuple):
         value = list(map(_mark, value))
     elif value is not None and not isinstance(value, str | int):

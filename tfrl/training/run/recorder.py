@@ -45,8 +45,7 @@ class Recorder:
     ) -> None:
         self._folder, self._agent, self._hooks = folder, agent, hooks
         self._settings = describe(settings)
-        with source.opened() as env:
-            self._marks = edits.marks(env, agent)
+        self._marks = edits.marks(source.inspected(), agent)
         self._is_limited = source.path_limit < LONGEST_EPISODE
         self._saved: dict[str, Any] | None = None
         self._log: Any = None
@@ -85,14 +84,14 @@ class Recorder:
         saved, self._saved = self._saved, None
         if saved is None:
             return
-        old, given = describe(saved["sampler"]), sampler.source.info.blueprint
+        old, given = describe(saved["sampler"]), sampler.source.info.get_state()
         del old["n_parallel"]  # It changes nothing but the speed.
         del old["env"]["path_limit"], old["env"]["factory"]
         changed = differences(old, describe(sampler))
         # Parts hold a description of the environment under `env`, and a source under `env.info`.
         edited = [each for each in changed if re.match(r"(\S+\.)?env\.|max_path_length ", each)]
         require_same(self._folder, [each for each in changed if each not in edited])
-        edited += edits.between(saved.get("marks") or _marks_of(saved["sampler"]), self._marks)
+        edited += edits.between(saved.get("marks", {}), self._marks)
         if edited and not accept_changes:
             raise InputError(
                 f"{self._folder.path} holds a run with another environment or function: "
@@ -101,7 +100,7 @@ class Recorder:
             )
         restore(sampler, saved["sampler"])
         if edited:
-            sampler.source.info.blueprint = given
+            sampler.source.info.set_state({"blueprint": None} | given)
             sampler.leave_episodes()
         if "chance" in saved:
             chance.set_process_state(saved["chance"])
@@ -109,6 +108,8 @@ class Recorder:
         for hook in self._hooks:
             if hook.name in saved.get("hooks", {}):
                 hook.set_state(saved["hooks"][hook.name])
+            if edited:
+                hook.after_edit()
 
     @contextlib.contextmanager
     def recording(self, steps: int, options: Mapping[str, Any]) -> Iterator[None]:
@@ -176,12 +177,6 @@ class Recorder:
                 self._policy_is_stale = False
             if isinstance(agent, DrawsPictures):
                 agent.draw_pictures_into(self._folder.path)
-
-
-def _marks_of(sampler: Sampler) -> edits.Marks:
-    """For a checkpoint without any, those of its copy of the environment."""
-    blueprint = sampler.source.info.blueprint
-    return edits.marks(blueprint.make(), None) if blueprint and blueprint.is_copy else {}
 
 
 def _histograms(agent: Any) -> Mapping[str, Any]:
