@@ -1,6 +1,9 @@
 """Reading and resuming the stored files of format version 1."""
 
+import contextlib
+import re
 import shutil
+import zlib
 
 import numpy as np
 from helpers import ROOT
@@ -24,6 +27,11 @@ def outputs(sampler):
 def assert_no_module_path(name):
     data = (STORED / name).read_bytes()
     assert data.count(b"tfrl.") == data.count(b"tfrl.snapshots") >= 1
+    for start in re.finditer(b"\x78\x01", data):  # Blueprints are compressed.
+        with contextlib.suppress(zlib.error):
+            assert b"tfrl." not in zlib.decompressobj().decompress(
+                memoryview(data)[start.start() :]
+            )
 
 
 def resumed(name, command, steps, tmp_path):

@@ -168,15 +168,16 @@ class _Survey:
 
     def _look_up(self, holder: Any, path: tuple[str, ...], name: str) -> None:
         own = getattr(holder, "__dict__", {})
-        if name in own and name not in _OF_DISPLAY and not name.startswith(_RECORDS):
+        is_data = name not in _OF_DISPLAY and not name.startswith(_RECORDS)
+        if is_data and name in own:
             self.meet(own[name], (*path, name))
         for cls in inspect.getmro(holder if isinstance(holder, type) else type(holder)):
             found = vars(cls).get(name)
             if callable(found) or isinstance(found, property | classmethod):
                 self.meet(found, (cls.__name__, name))
-            elif isinstance(found, types.MemberDescriptorType) and not name.startswith(_RECORDS):
-                self.meet(getattr(holder, name, None), (*path, name))  # A slot.
-            elif _is_plain(found) and name in vars(cls).keys() - own.keys() - _OF_DISPLAY:
+            elif is_data and isinstance(found, types.MemberDescriptorType):  # A slot.
+                self.meet(getattr(holder, name, None), (*path, name))
+            elif is_data and name in vars(cls) and name not in own and _is_plain(found):
                 self._values.setdefault((*path, name), found)
         if name == "step" and isinstance(holder, gym.Env):
             self._values |= {(*path, "model", k): v for k, v in _physics(holder).items()}
