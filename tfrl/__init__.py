@@ -16,25 +16,25 @@ if "keras" not in sys.modules:  # Keras reads this once, and prefers it to its k
 
 _EXPORTS = {
     "AUP": "agents.side_effects.aup",
-    "BonusReplay": "agents.core.parts",
-    "CountBonus": "agents.core.parts",
+    "BonusReplay": "replay.kinds",
+    "CountBonus": "rewards.bonuses",
     "Curriculum": "envs.tasks.curriculum",
-    "DDPG": "agents.model_free.actor_critic",
+    "DDPG": "agents.model_free.ddpg",
     "DQN": "agents.model_free.dqn",
     "DQNTeam": "agents.model_free.team",
-    "DiscreteSAC": "agents.model_free.actor_critic",
+    "DiscreteSAC": "agents.model_free.discrete_sac",
     "DynamicsEnsemble": "models.dynamics.ensemble",
     "EDL": "agents.skills.edl",
     "ForwardVelocity": "envs.wrappers.velocity",
-    "GoalDDPG": "agents.goals.flat",
+    "GoalDDPG": "agents.goals.ddpg",
     "GoalDQN": "agents.exploration.goal_dqn",
-    "GoalPPO": "agents.goals.flat",
+    "GoalPPO": "agents.goals.ppo",
     "HDQN": "agents.hierarchy.discrete",
     "HierarchicalDDPG": "agents.hierarchy.subgoals",
     "HierarchicalPPO": "agents.hierarchy.subgoals",
     "Hook": "training.hooks",
     "ICEM": "planning.icem",
-    "ICM": "agents.core.parts",
+    "ICM": "rewards.bonuses",
     "ImgWrapperEnv": "envs.wrappers.frames",
     "LatentPolicy": "policies.latent",
     "MLPDynamics": "models.dynamics.mlp",
@@ -45,21 +45,21 @@ _EXPORTS = {
     "NEC": "agents.exploration.nec",
     "NormalizedEnv": "envs.wrappers.normalized",
     "OptionsDQN": "agents.exploration.options_dqn",
-    "PPO": "agents.core.on_policy",
+    "PPO": "agents.model_free.ppo",
     "PixelMPCAgent": "agents.model_based.pixel_mpc",
     "Policy": "policies.base",
-    "REINFORCE": "agents.core.on_policy",
+    "REINFORCE": "agents.model_free.ppo",
     "RL2Env": "envs.wrappers.rl2",
-    "RND": "agents.core.parts",
+    "RND": "rewards.bonuses",
     "RNNDynamics": "models.dynamics.recurrent",
-    "RankedReplay": "agents.core.parts",
+    "RankedReplay": "replay.kinds",
     "Replay": "agents.core.own_replay",
     "RewardModel": "models.outcomes",
-    "SAC": "agents.model_free.actor_critic",
+    "SAC": "agents.model_free.sac",
     "SNNHRL": "agents.hierarchy.discrete",
     "Sampler": "sampling.sampler",
     "Serializable": "serializable",
-    "SetReplay": "agents.core.parts",
+    "SetReplay": "replay.kinds",
     "SkillSAC": "agents.skills.skill_sac",
     "TerminationModel": "models.outcomes",
     "Trials": "envs.wrappers.trials",
@@ -75,31 +75,25 @@ _EXPORTS = {
 __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
-    from tfrl.agents.core.on_policy import PPO as PPO
-    from tfrl.agents.core.on_policy import REINFORCE as REINFORCE
     from tfrl.agents.core.own_replay import Replay as Replay
-    from tfrl.agents.core.parts import ICM as ICM
-    from tfrl.agents.core.parts import RND as RND
-    from tfrl.agents.core.parts import BonusReplay as BonusReplay
-    from tfrl.agents.core.parts import CountBonus as CountBonus
-    from tfrl.agents.core.parts import RankedReplay as RankedReplay
-    from tfrl.agents.core.parts import SetReplay as SetReplay
     from tfrl.agents.exploration.goal_dqn import GoalDQN as GoalDQN
     from tfrl.agents.exploration.model_dqn import ModelDQN as ModelDQN
     from tfrl.agents.exploration.nec import NEC as NEC
     from tfrl.agents.exploration.options_dqn import OptionsDQN as OptionsDQN
-    from tfrl.agents.goals.flat import GoalDDPG as GoalDDPG
-    from tfrl.agents.goals.flat import GoalPPO as GoalPPO
+    from tfrl.agents.goals.ddpg import GoalDDPG as GoalDDPG
+    from tfrl.agents.goals.ppo import GoalPPO as GoalPPO
     from tfrl.agents.hierarchy.discrete import HDQN as HDQN
     from tfrl.agents.hierarchy.discrete import SNNHRL as SNNHRL
     from tfrl.agents.hierarchy.subgoals import HierarchicalDDPG as HierarchicalDDPG
     from tfrl.agents.hierarchy.subgoals import HierarchicalPPO as HierarchicalPPO
     from tfrl.agents.model_based.mpc import MPCAgent as MPCAgent
     from tfrl.agents.model_based.pixel_mpc import PixelMPCAgent as PixelMPCAgent
-    from tfrl.agents.model_free.actor_critic import DDPG as DDPG
-    from tfrl.agents.model_free.actor_critic import SAC as SAC
-    from tfrl.agents.model_free.actor_critic import DiscreteSAC as DiscreteSAC
+    from tfrl.agents.model_free.ddpg import DDPG as DDPG
+    from tfrl.agents.model_free.discrete_sac import DiscreteSAC as DiscreteSAC
     from tfrl.agents.model_free.dqn import DQN as DQN
+    from tfrl.agents.model_free.ppo import PPO as PPO
+    from tfrl.agents.model_free.ppo import REINFORCE as REINFORCE
+    from tfrl.agents.model_free.sac import SAC as SAC
     from tfrl.agents.model_free.team import DQNTeam as DQNTeam
     from tfrl.agents.side_effects.aup import AUP as AUP
     from tfrl.agents.skills.edl import EDL as EDL
@@ -122,6 +116,12 @@ if TYPE_CHECKING:
     from tfrl.policies.base import Policy as Policy
     from tfrl.policies.latent import LatentPolicy as LatentPolicy
     from tfrl.policies.mpc import MPCController as MPCController
+    from tfrl.replay.kinds import BonusReplay as BonusReplay
+    from tfrl.replay.kinds import RankedReplay as RankedReplay
+    from tfrl.replay.kinds import SetReplay as SetReplay
+    from tfrl.rewards.bonuses import ICM as ICM
+    from tfrl.rewards.bonuses import RND as RND
+    from tfrl.rewards.bonuses import CountBonus as CountBonus
     from tfrl.sampling.datasets import load_minari as load_minari
     from tfrl.sampling.datasets import save_minari as save_minari
     from tfrl.sampling.sampler import Sampler as Sampler

@@ -171,7 +171,7 @@ def reward_to_go(seed: int, on: bool) -> float:
         "rollout_steps": 1,
     }
     agent = tfrl.REINFORCE(env, reward_to_go=on, seed=seed, **settings)
-    descent = agent._learner.descents["policy"]
+    descent = agent.learner.descents["policy"]
     gradients = [descent.gradient.numpy() for _ in updates(agent, env, 10_000, seed)]
     return float(np.var(gradients, axis=0).sum() / 1000)
 

@@ -66,13 +66,13 @@ def mutual_information(first: Any, second: Any) -> float:
 
 def followed(policy: Any, env: Any, command: int, start: Any, steps: int) -> list[int]:
     """The states that a hierarchy's worker passes in the rooms, until the episode ends."""
-    task, worker = env.unwrapped, policy._members["worker"]
+    task, worker = env.unwrapped, policy.members["worker"]
     task.start = start
     states = [env.reset()[0]]
     for _ in range(steps):
-        view = policy._link.view(np.array(states[-1:]), np.array([command]))
+        view = policy.link.view(np.array(states[-1:]), np.array([command]))
         state, _, terminated, truncated, _ = env.step(worker.get_actions(view)[0][0])
         states.append(state)
-        if terminated or truncated or policy._link.is_met(state, command):
+        if terminated or truncated or policy.link.is_met(state, command):
             break
     return states

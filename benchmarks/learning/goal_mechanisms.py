@@ -12,7 +12,7 @@ from ablations import trained
 from goal_measures import maze
 
 import tfrl
-from tfrl.rewards.goals import distance
+from tfrl.agents.goals.rewards import distance
 from tfrl.types import Episode
 
 

@@ -70,7 +70,7 @@ def stale(seed: int, on: bool) -> float:
     """A stale_limit of 100 against none: mean gap between drawn and present novelties."""
     env = grid("Maze", 5)
     agent = dqn(env, seed, bonus=tfrl.CountBonus(stale_limit=100 if on else None))
-    replay = ablations.trained(agent, env, 8000, seed)._replay
+    replay = ablations.trained(agent, env, 8000, seed).replay
     batch, places = replay.sample((2000,), np.random.default_rng(seed))
     present = agent._counts.novelty(batch.obs, batch.actions)
     return float(np.abs(replay.column("novelties", places) - present).mean())
@@ -86,8 +86,8 @@ def ranks(seed: int, on: bool) -> float:
             pass
     states, rng = frames(env, floor(env)), np.random.default_rng(seed)
     for count in range(4, _MOST_UPDATES, 4):
-        batches, places = agent._replay.sample((4, 32), rng)
-        agent._replay.learned(places, agent._learner.update(batches, rng)[1])
+        batches, places = agent.replay.sample((4, 32), rng)
+        agent.replay.learned(places, agent.learner.update(batches, rng)[1])
         values = agent.policy.get_actions(states)[1]["q_values"].max(axis=1)
         if np.abs(values - 0.9 ** np.arange(19)[::-1]).max() < 0.05:
             return count
@@ -138,7 +138,7 @@ def after_a_tour(seed: int, replay: Any, **settings: Any) -> tuple[Any, Any]:
 
 def far_cells(seed: int, replay: Any) -> float:
     agent, env = after_a_tour(seed, replay, random_steps=NEVER)
-    batch, _ = agent._replay.sample((1, 5000), np.random.default_rng(seed))
+    batch, _ = agent.replay.sample((1, 5000), np.random.default_rng(seed))
     drawn = batch.obs[0].reshape(-1, env.walls.size).argmax(axis=1)
     return float(np.mean(env.distances(env.start).ravel()[drawn] > 4))
 
@@ -171,7 +171,7 @@ def option_values(seed: int, on: bool) -> float:
     }
     agent = tfrl.OptionsDQN(env, env.door_options(), backbone=explore.flattening(env), **settings)
     if not on:
-        agent._transforms.append(lambda b: b._replace(discounts=0.9 * (b.discounts > 0)))
+        agent.transforms.append(lambda b: b._replace(discounts=0.9 * (b.discounts > 0)))
     ablations.trained(agent, env, 8000, seed)
     found = agent._policy.get_actions(frames(env, floor(env)))[1]["q_values"].max(axis=1)
     steps = env.distances(env.goal)

@@ -191,7 +191,7 @@ def test_minigrids_views_and_missions_run_in_onnxruntime(tmp_path):
     env = gym.make("minigrid:BabyAI-GoToRedBall-v0")
     policy = lively(tfrl.PPO(env, **SMALL).policy)
     obs = tfrl.trees.stack([env.reset(seed=seed)[0] for seed in range(8)])
-    inputs = [np.float32(leaf) for leaf in policy._observations.encode(obs)]
+    inputs = [np.float32(leaf) for leaf in policy.coder.encode(obs)]
     (found,) = exported(policy, "onnx", tmp_path)(inputs)
     np.testing.assert_array_equal(found, policy.act(obs, {}, deterministic=True)[0])
 

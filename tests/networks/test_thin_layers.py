@@ -91,7 +91,7 @@ def test_agents_learn_as_with_stock_layers(kind, settings, monkeypatch):
     def change():
         env = gym.make("Pendulum-v1")
         agent = getattr(tfrl, kind)(env, hidden_sizes=(256,), optimizer="sgd", seed=0, **settings)
-        weights = agent.policy._network.weights
+        weights = agent.policy.network.weights
         before = weights.numpy().copy()
         tfrl.train(agent, env, 32, seed=0, progress=False)
         return weights.numpy() - before

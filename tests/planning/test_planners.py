@@ -201,7 +201,7 @@ def test_the_agent_trains_the_guide_and_resumes_exactly(tmp_path):
     assert tfrl.train(resumed, Point(), 40, tmp_path, **options) == rows
     assert not same_params(straight.policy.guide, agent().policy.guide)
     saved = tfrl.load(tmp_path / "policy.pkl").guide
-    assert same_params(saved, straight.policy.guide) and len(saved._replay) == 0
+    assert same_params(saved, straight.policy.guide) and len(saved.replay) == 0
 
 
 def test_an_unsuitable_guide_is_refused():
@@ -221,7 +221,7 @@ def test_weights_from_elsewhere_reach_the_guides_target():
     ours, theirs = (controller(guide=tfrl.SAC(Point(), seed=n), discount=0.99) for n in (0, 1))
     ours.set_params(theirs.get_param_values())
     np.testing.assert_array_equal(
-        ours.guide._learner.targets["critic"].weights, theirs.guide.get_params()["critic/weights"]
+        ours.guide.learner.targets["critic"].weights, theirs.guide.get_params()["critic/weights"]
     )
 
 

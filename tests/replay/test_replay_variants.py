@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import tfrl
 from tfrl.agents.core import replays
-from tfrl.agents.core.settings import DQNSettings
+from tfrl.agents.model_free.settings import DQNSettings
 from tfrl.envs.observations import ObservationCoder
 from tfrl.envs.spaces import UnitActions
 from tfrl.errors import InputError

@@ -18,7 +18,7 @@ ROWS = np.arange(4)
 
 def scrambled(agent):
     """Give networks and targets weights of their own, and return those."""
-    learner, rng, found = agent._learner, np.random.default_rng(1), {}
+    learner, rng, found = agent.learner, np.random.default_rng(1), {}
     for prefix, group in (("", learner.networks), ("target ", learner.targets)):
         for name, network in group.items():
             network.weights.assign(rng.normal(0, 0.6, network.weights.shape))
@@ -28,7 +28,7 @@ def scrambled(agent):
 
 def forward(agent, network, tower):
     def run(weights, *inputs):
-        w = agent._learner.networks[network].by_layer(weights)
+        w = agent.learner.networks[network].by_layer(weights)
         hidden = np.tanh(np.concatenate(inputs, -1) @ w[f"{tower}_0/0"] + w[f"{tower}_0/1"])
         return hidden @ w[f"{tower}_1/0"] + w[f"{tower}_1/1"]
 

@@ -1,22 +1,25 @@
 """`tfrl export`: finding the network in what a user has stored."""
 
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 
 import tfrl
 from tfrl.errors import InputError
 from tfrl.export import checked, formats, marks
-from tfrl.export.policy import Exportable, of_policy
+from tfrl.export.policy import Exportable, HasNetworks, of_network, of_policy
 from tfrl.models import backbones
 from tfrl.serializable import recipe
 from tfrl.training.run import run_folder
-from tfrl.training.run.contents import policy_in
+from tfrl.training.run.contents import actor_in, policy_in
 
 
-def export(path: Path, kind: str, out: Path) -> None:
-    """Write the policy or the encoder of a run folder or a snapshot, or a `.keras` file."""
+def export(path: Path, kind: str, out: Path, network: str | None = None) -> None:
+    """Write the policy or the encoder of a run folder or a snapshot, or a `.keras` file.
+
+    Args:
+        network: in place of those, the name of one of the agent's `networks`.
+    """
     formats.require(kind, out)
     source, target = run_folder.snapshot_at(path), out.resolve()
     if target == source.resolve():
@@ -25,7 +28,22 @@ def export(path: Path, kind: str, out: Path) -> None:
     if run.checkpoint.exists() and target in vars(run).values():
         raise InputError(f"{out} belongs to the run in that folder: give another path")
     marks.require_replaceable(kind, out)
-    _export_of(source).write(kind, out)
+    if network is None or network == "policy":
+        _export_of(source).write(kind, out)
+    else:
+        whole = run_folder.RunFolder(path).checkpoint  # Only that has the critics.
+        _network_of(whole if whole.exists() else source, network).write(kind, out)
+
+
+def _network_of(source: Path, name: str) -> checked.Export:
+    saved = None if source.suffix == ".keras" else tfrl.load(source)
+    owner, policy = actor_in(saved), policy_in(saved)
+    if not (isinstance(owner, HasNetworks) and isinstance(policy, Exportable)):
+        raise InputError(f"{source} holds no model-free agent or policy: leave --network out")
+    if name not in owner.networks:
+        fix = ", or the run's folder for a critic" * (owner is policy)
+        raise InputError(f"{source} has no network {name!r}: give {', '.join(owner.networks)}{fix}")
+    return of_network(owner, name, policy)
 
 
 def _export_of(source: Path) -> checked.Export:
@@ -44,7 +62,7 @@ def _export_of(source: Path) -> checked.Export:
     return checked.of_model(vae.encoder, lambda inputs: [vae.encode(inputs[0] / white)], white)
 
 
-def _vaes_in(saved: Any) -> dict[int, Any]:
+def _vaes_in(saved: object) -> dict[int, "tfrl.VAE"]:
     """By identity, through containers, constructor arguments and wrappers."""
     if isinstance(saved, tfrl.VAE):
         return {id(saved): saved}

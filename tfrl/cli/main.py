@@ -53,11 +53,12 @@ def _parser() -> argparse.ArgumentParser:
     info.set_defaults(run=_info)
 
     export = commands.add_parser(
-        "export", help="write a policy or an encoder that opens without tfrl"
+        "export", help="write a policy, a critic or an encoder that opens without tfrl"
     )
     export.add_argument("path", type=Path, help="a run folder, a snapshot or encoder.keras")
     export.add_argument("--format", required=True, choices=("keras", "savedmodel", "onnx"))
     export.add_argument("--out", required=True, type=Path, metavar="F")
+    export.add_argument("--network", metavar="NAME", help="one of agent.networks: critic, q, ...")
     export.set_defaults(run=_export)
     return parser
 
@@ -113,7 +114,7 @@ def _plot(options: argparse.Namespace) -> None:
 def _export(options: argparse.Namespace) -> None:
     from tfrl.cli.export import export
 
-    export(options.path, options.format, options.out)
+    export(options.path, options.format, options.out, options.network)
     print(f"Wrote {options.out}")
 
 

@@ -1,4 +1,4 @@
-"""A policy's network, together with the normalisers of its environment."""
+"""A policy or a critic, together with the normalisers of its environment."""
 
 import contextlib
 import copy
@@ -17,7 +17,7 @@ from tfrl.envs.observations import Leaf, ObservationCoder
 from tfrl.envs.spaces import has_bounds
 from tfrl.envs.wrappers.normalized import NormalizedEnv
 from tfrl.errors import InputError
-from tfrl.export import scaling
+from tfrl.export import formats, scaling
 from tfrl.export.checked import ROWS, Export
 from tfrl.export.scaling import Scaling
 from tfrl.types import Actor
@@ -36,28 +36,68 @@ class Exportable(Actor, Protocol):
         """From the leaves of an observation and any memory, to the action and the next memory."""
 
 
+@runtime_checkable
+class HasNetworks(Protocol):
+    """An agent or a policy whose networks are Keras models."""
+
+    @property
+    def networks(self) -> Mapping[str, keras.Model]:
+        """By name. Each takes the leaves of an observation first, and any `action` last."""
+
+
 def of_policy(policy: Exportable) -> Export:
     """It takes observations from before the normalisers, and gives actions from after them."""
-    model, space = policy.exported_network(), policy.env_info.observation_space
+    model, rng = policy.exported_network(), np.random.default_rng(0)
     before, after = _scalings(policy)
-    coder, rng = ObservationCoder(space), np.random.default_rng(0)
-    if before is None:
-        obs = _samples(space, (), {leaf.path: leaf for leaf in coder.leaves}, rng)
-        inputs = coder.encode(obs)
-    else:
-        spreads = rng.standard_normal((ROWS, *before.shift.shape))
-        inputs = [(before.shift + spreads / before.scale).astype(np.float32)]
-        obs = before(inputs[0])
+    inputs, obs = _observations(policy, before, rng)
     state = {
         name: rng.uniform(-1, 1, start.shape).astype(np.float32)
         for name, start in policy.initial_state(ROWS).items()
     }
     actions, next_state, _ = policy.act(obs, state, deterministic=True)
     return Export(
-        _between(before, model, after) if before or after else model,
+        _between({0: before}, model, after),
         [column.astype(np.float32) for column in (*inputs, *state.values())],
         [after(actions) if after else actions, *next_state.values()],
     )
+
+
+def of_network(owner: HasNetworks, name: str, policy: Exportable) -> Export:
+    """One of `owner.networks`. It takes the observations and actions of `policy`'s export."""
+    model, rng = owner.networks[name], np.random.default_rng(0)
+    before, after = _scalings(policy)
+    if "/" in name and (before or after):
+        raise InputError(
+            f"{name} does not see the environment itself, so its export cannot hold the "
+            "normalisers: load the checkpoint, and save it from agent.networks"
+        )
+    given, obs = _observations(policy, before, rng)
+    coder = ObservationCoder(policy.env_info.observation_space)
+    known = {(x.name, x.shape): y for x, y in zip(coder.leaves, coder.encode(obs), strict=True)}
+    shown = [
+        known.get((x.name, x.shape[1:]), rng.uniform(-1, 1, (ROWS, *x.shape[1:])))
+        for x in model.inputs
+    ]
+    inputs, scalings = [*given, *shown[1:]] if before else list(shown), {0: before}
+    if after and model.inputs[-1].name == "action":
+        inputs[-1], scalings[len(inputs) - 1] = after(shown[-1]), after.undone()
+        shown[-1] = after.undone()(inputs[-1])
+    inputs, shown = ([x.astype(np.float32) for x in each] for each in (inputs, shown))
+    return Export(_between(scalings, model, None), inputs, formats.call(model, shown))
+
+
+def _observations(
+    policy: Exportable, before: Scaling | None, rng: np.random.Generator
+) -> tuple[list[np.ndarray], object]:
+    """Random inputs for an export, and the observations that the policy gets for them."""
+    space = policy.env_info.observation_space
+    if before is None:
+        coder = ObservationCoder(space)
+        obs = _samples(space, (), {leaf.path: leaf for leaf in coder.leaves}, rng)
+        return coder.encode(obs), obs
+    spreads = rng.standard_normal((ROWS, *before.shift.shape))
+    given = (before.shift + spreads / before.scale).astype(np.float32)
+    return [given], before(given)
 
 
 def _scalings(policy: Exportable) -> tuple[Scaling | None, Scaling | None]:
@@ -84,13 +124,18 @@ def _normalises(wrapper: type | str) -> bool:
     return issubclass(wrapper, _NORMALISERS)
 
 
-def _between(before: Scaling | None, model: keras.Model, after: Scaling | None) -> keras.Model:
+def _between(
+    before: Mapping[int, Scaling | None], model: keras.Model, after: Scaling | None
+) -> keras.Model:
+    """`model`, behind a scaling for the inputs at some places, and before one of its output."""
+    if not (after or any(before.values())):
+        return model
     inputs = [keras.Input(x.shape[1:], name=x.name, dtype="float32") for x in model.inputs]
-    shown = [before.in_keras(inputs[0]) if before else inputs[0], *inputs[1:]]
+    shown = [each.in_keras(x) if (each := before.get(i)) else x for i, x in enumerate(inputs)]
     action, *memory = keras.tree.flatten(model(shown if shown[1:] else shown[0]))
     action = after.in_keras(action) if after else action
     outputs = [action, *memory] if memory else action
-    return keras.Model(inputs if inputs[1:] else inputs[0], outputs, name="scaled_policy")
+    return keras.Model(inputs if inputs[1:] else inputs[0], outputs, name=f"scaled_{model.name}")
 
 
 def _samples(

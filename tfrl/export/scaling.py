@@ -53,6 +53,10 @@ class Scaling:
         """This, and then a clip."""
         return Scaling(self.shift, self.scale, *np.clip([self.low, self.high], low, high))
 
+    def undone(self) -> "Scaling":
+        """The inverse, for values within `low` and `high`."""
+        return Scaling.identity(self.shift.shape).standardised(-self.shift * self.scale, self.scale)
+
     def stretched(self, source: gym.spaces.Box, target: gym.spaces.Box) -> "Scaling":
         """This, and then the linear map from the bounds of `source` to those of `target`."""
         old, new = (np.array([box.low, box.high], float) for box in (source, target))

@@ -1,15 +1,17 @@
 """What all learners share: optimisers, targets, and many updates in one compiled call."""
 
+import contextlib
 import math
 import statistics
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from tfrl.errors import InputError
-from tfrl.learners.descent import Descent
+from tfrl.learners.descent import Descending, Descent, Rate
 from tfrl.networks.fast.flat import Network
 from tfrl.serializable import assign
 
@@ -17,7 +19,7 @@ Metrics = dict[str, tf.Tensor]
 
 
 class Learner:
-    """Subclasses fill in the three tables.
+    """A subclass adds networks and targets, and writes an update with `_training`.
 
     Attributes:
         networks: those that are trained. `policy` is the one that acts.
@@ -27,25 +29,31 @@ class Learner:
 
     _main = "policy"  # The name of the network that the constructor takes.
 
-    def __init__(self, config: Any, policy: Network) -> None:
+    def __init__(self, config: Descending, policy: Network) -> None:
         self._config = config
-        self.networks = {self._main: policy}
+        self.networks: dict[str, Network] = {}
         self.targets: dict[str, Network] = {}
-        self.descents = {self._main: Descent(policy.weights, config.learning_rate, config)}
+        self.descents: dict[str, Descent] = {}
         self._metric_names: list[str] = []
+        self._add(self._main, policy)
 
     @property
-    def params(self) -> dict[str, Any]:
+    def params(self) -> dict[str, keras.Variable]:
         """What is learned, by name."""
         named = {f"{name}/weights": descent.weights for name, descent in self.descents.items()}
         for owner, network in self.networks.items():
             named |= {f"{owner}/{name}": value for name, value in network.buffers.items()}
         return named
 
-    def move_targets(self, share: Any = None) -> None:
+    def move_targets(self, share: float | tf.Tensor | None = None) -> None:
         """By `share` of the way to their networks, or else all of it."""
         for name, target in self.targets.items():
             target.follow(self.networks[name], share)
+
+    def refresh_views(self) -> None:
+        """Bring the Keras models that users hold up to date."""
+        for network in self.networks.values():
+            network.refresh_views()
 
     def histograms(self) -> dict[str, np.ndarray]:
         """Each layer's weights and latest gradients."""
@@ -60,11 +68,30 @@ class Learner:
         """Targets and optimisers. `params` are saved by their owner."""
         return {name: np.array(variable.numpy()) for name, variable in self._state().items()}
 
-    def set_state(self, state: Mapping[str, Any]) -> None:
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         assign(self._state(), state)
+        self.refresh_views()
 
-    def _state(self) -> dict[str, Any]:
-        named: dict[str, Any] = {}
+    def _add(self, name: str, network: Network, rate: "Rate | None" = None) -> None:
+        """Train a further network, by default at the main one's rate."""
+        config = self._config
+        self.networks[name] = network
+        self.descents[name] = Descent(
+            network.weights, rate or config.learning_rate, config, network.shapes
+        )
+
+    @contextlib.contextmanager
+    def _training(self, *names: str) -> Iterator[Callable[[tf.Tensor], None]]:
+        """Gives a function to call with a scalar loss. On leaving, `names` take one step on it."""
+        weights, losses = [self.descents[name].weights.value for name in names], list[tf.Tensor]()
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(weights)
+            yield losses.append
+        for name, gradient in zip(names, tape.gradient(*losses, weights), strict=True):
+            self.descents[name].apply(gradient)
+
+    def _state(self) -> dict[str, keras.Variable]:
+        named: dict[str, keras.Variable] = {}
         for owner, target in self.targets.items():
             named |= {f"target/{owner}/{name}": value for name, value in target.params.items()}
         for owner, descent in self.descents.items():
@@ -104,6 +131,7 @@ class Learner:
         (vector, *weights), count = report, len(self._metric_names)
         for network in self.networks.values():
             network.changed()
+            network.refresh_views()
         self.networks[self._main].changed(*weights)
         values = vector[:count].tolist()
         if not math.isfinite(sum(values)):

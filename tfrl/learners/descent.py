@@ -1,56 +1,89 @@
 """Gradient descent on one vector of weights."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import keras
 import tensorflow as tf
 
-_OPTIMIZERS: dict[str, Callable[..., Any]] = {
+from tfrl.networks.fast.flat import cut
+
+Rate: TypeAlias = "float | keras.optimizers.schedules.LearningRateSchedule"
+_OPTIMIZERS: dict[str, Callable[..., keras.Optimizer]] = {
     "adam": lambda **options: keras.optimizers.Adam(epsilon=1e-6, **options),
     "rmsprop": lambda **options: keras.optimizers.RMSprop(epsilon=1e-5, **options),
     "sgd": keras.optimizers.SGD,
 }
+_CLIPS = ("clipnorm", "clipvalue", "global_clipnorm")
+
+
+class Descending(Protocol):
+    """The settings of an optimiser, which is a name, or a Keras one's `class` and configuration."""
+
+    @property
+    def optimizer(self) -> str | Mapping[str, Any]: ...
+    @property
+    def learning_rate(self) -> Rate: ...
+    @property
+    def max_grad_norm(self) -> float | None: ...
+    @property
+    def weight_decay(self) -> float: ...
 
 
 class Descent:
     """An optimiser for one vector of weights.
 
+    Args:
+        config: without one, it is Adam without clipping or decay.
+        shapes: those of the layers' variables within the vector. A user's optimiser gets these one
+            by one, because it may treat each by its norm or its shape, as Lamb and `clipnorm` do.
+
     Attributes:
         gradient: the latest one, before clipping.
     """
 
-    def __init__(self, weights: Any, learning_rate: float, config: Any, plain: bool = False):
-        """A `plain` one is Adam without clipping or decay, whatever `config` says."""
-        self.weights, self._rate = weights, float(learning_rate)
-        options = {
-            "global_clipnorm": config.max_grad_norm,
-            "weight_decay": config.weight_decay or None,
-        }
-        self.optimizer = _OPTIMIZERS["adam" if plain else config.optimizer](
-            learning_rate=self._rate, name="descent", **({} if plain else options)
-        )
-        self.optimizer.build([weights])
+    def __init__(
+        self,
+        weights: keras.Variable,
+        rate: Rate,
+        config: Descending | None = None,
+        shapes: Sequence[tuple[int, ...]] = (),
+    ) -> None:
+        self.weights, self._rate, self._pieces = weights, rate, []
+        kind = config.optimizer if config else "adam"
+        options = {"name": "descent", "learning_rate": 0.0 if callable(rate) else float(rate)}
+        clip = {"global_clipnorm": config.max_grad_norm} if config else {}
+        options |= {"weight_decay": config.weight_decay} if config and config.weight_decay else {}
+        if isinstance(kind, str):
+            self.optimizer = _OPTIMIZERS[kind](**options, **clip)
+        else:
+            own: dict[str, Any] = (
+                dict(kind) | options | ({} if any(map(kind.get, _CLIPS)) else clip)
+            )
+            self.optimizer = own.pop("class").from_config(own)
+            self._pieces = [
+                keras.Variable(tf.zeros(shape), dtype="float32", name=f"piece_{index}")
+                for index, shape in enumerate(shapes)
+            ]
+        self.optimizer.build(self._pieces or [weights])
         self.gradient = tf.Variable(tf.zeros(weights.shape), trainable=False)
 
-    def minimize(self, loss: Callable[[], tuple[tf.Tensor, Any]]) -> Any:
-        """One step on the scalar that `loss` returns first. Returns its second result."""
-        return minimize_all([self], loss)
+    def scale_rate(self, share: tf.Tensor) -> None:
+        """For the updates that follow within a compiled function."""
+        self._share = share
+        if not callable(self._rate):
+            self.optimizer.learning_rate.assign(self._rate * share)
 
     def apply(self, gradient: tf.Tensor) -> None:
         self.gradient.assign(gradient)
-        self.optimizer.apply([gradient], [self.weights])
-
-    def scale_rate(self, share: tf.Tensor) -> None:
-        self.optimizer.learning_rate.assign(self._rate * share)
-
-
-def minimize_all(descents: Sequence[Descent], loss: Callable[[], tuple[tf.Tensor, Any]]) -> Any:
-    """`Descent.minimize` for several that share a loss."""
-    weights = [descent.weights.value for descent in descents]
-    with tf.GradientTape(watch_accessed_variables=False) as tape:
-        tape.watch(weights)
-        value, extra = loss()
-    for descent, gradient in zip(descents, tape.gradient(value, weights), strict=True):
-        descent.apply(gradient)
-    return extra
+        if callable(self._rate):
+            rate = tf.cast(self._rate(tf.convert_to_tensor(self.optimizer.iterations)), tf.float32)
+            self.optimizer.learning_rate.assign(rate * self._share)
+        if not self._pieces:
+            self.optimizer.apply([gradient], [self.weights])
+            return
+        shapes = [tuple(piece.shape) for piece in self._pieces]
+        for piece, value in zip(self._pieces, cut(self.weights.value, shapes), strict=True):
+            piece.assign(value)
+        self.optimizer.apply(cut(gradient, shapes), self._pieces)
+        self.weights.assign(tf.concat([tf.reshape(x.value, [-1]) for x in self._pieces], axis=0))

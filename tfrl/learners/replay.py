@@ -1,20 +1,21 @@
 """The base of learners that update from batches of transitions."""
 
 import abc
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
+from tfrl.device import Compiled
 from tfrl.learners.base import Learner, Metrics
+from tfrl.learners.descent import Descending
+from tfrl.losses import value
 from tfrl.networks.fast.flat import Network
-from tfrl.networks.fast.packed import Packed
 from tfrl.replay.buffer import Batch
 
 
 class ReplayLearner(Learner, abc.ABC):
-    """A subclass writes `_step`, out of `_descend` and `move_targets`.
+    """A subclass writes `_step`, out of `_training` and `move_targets`.
 
     Attributes:
         noise_shape: that of the standard normal numbers that it needs for each transition.
@@ -22,9 +23,9 @@ class ReplayLearner(Learner, abc.ABC):
 
     noise_shape: tuple[int, ...] = ()
 
-    def __init__(self, config: Any, policy: Network) -> None:
+    def __init__(self, config: Descending, policy: Network) -> None:
         super().__init__(config, policy)
-        self._compiled = Packed(self._updates)
+        self._compiled = Compiled(self._updates).packed
 
     def update(
         self,
@@ -62,11 +63,21 @@ class ReplayLearner(Learner, abc.ABC):
         inputs = (Batch(obs, actions, rewards, next_obs, discounts, weights), *rest[2 * leaves :])
         return self._repeat(lambda row: self._step(*row), inputs, rate_share)
 
-    def _descend(self, name: str, terms: Callable[..., Metrics], *rows: Any) -> Metrics:
-        """One step of a network, on the mean of the `loss` among the `[B]` terms of `rows`."""
 
-        def loss() -> tuple[tf.Tensor, Metrics]:
-            found = terms(*rows)
-            return tf.reduce_mean(found["loss"]), found
+def means(**terms: tf.Tensor) -> Metrics:
+    """What to log of some terms of a loss."""
+    return {name: tf.reduce_mean(each) for name, each in terms.items()}
 
-        return self.descents[name].minimize(loss)
+
+def judge(
+    critic: Network, obs: Sequence[tf.Tensor], actions: tf.Tensor, training: bool = False
+) -> list[tf.Tensor]:
+    """The `[B]` values of each of a critic's towers."""
+    return [output[:, 0] for output in critic([*obs, actions], training)]
+
+
+def td_errors(batch: Batch, taken: Sequence[tf.Tensor], next_values: tf.Tensor) -> tf.Tensor:
+    """`[towers, B]`: the values of the `taken` actions less their targets, which are constant."""
+    return tf.stack(
+        [value.td_errors(q, batch.rewards, batch.discounts, next_values) for q in taken]
+    )

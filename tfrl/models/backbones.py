@@ -5,7 +5,6 @@ import os
 import random
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import keras
 
@@ -14,7 +13,7 @@ from tfrl.models.vae.vae import VAE
 from tfrl.storage import codec, keras_models
 
 
-def own_copy(name: str, model: Any) -> Any:
+def own_copy(name: str, model: object) -> keras.Model | None:
     """A copy of a Keras model, of a VAE's encoder, or of the model in a `.keras` file, if any."""
     if model is None:
         return None
@@ -37,16 +36,16 @@ def seeded(seed: int | None) -> Iterator[None]:
         random.setstate(before)
 
 
-def frozen(backbone: Any) -> Any:
+def frozen(backbone: keras.Model | None) -> keras.Model:
     """A copy that does not learn."""
     if backbone is None:
         raise InputError("freeze_backbone needs a backbone: give one, or turn it off")
-    backbone = own_copy("backbone", backbone)
+    backbone = codec.loads(codec.dumps(backbone))
     backbone.trainable = False
     return backbone
 
 
-def from_file(path: Path) -> Any:
+def from_file(path: Path) -> keras.Model:
     """The model in a `.keras` file."""
     if path.suffix != ".keras" or not path.is_file():
         raise InputError(f"{path} is no .keras file: give one, such as RUN/encoder.keras")

@@ -1,8 +1,8 @@
 """Putting the networks of model-free agents together, from stock Keras layers."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -13,8 +13,9 @@ from tfrl.errors import InputError, brief
 from tfrl.networks.fast import thin
 from tfrl.networks.fast.flat import Network
 from tfrl.networks.goal_frame import GoalFrame
-from tfrl.networks.standardiser import Standardiser
+from tfrl.networks.standardiser import Leaf, Standardiser
 
+Symbol: TypeAlias = keras.KerasTensor
 _FLOAT = {"dtype": "float32"}  # Whatever the user's global Keras settings are.
 _HIDDEN_GAIN = math.sqrt(2)
 _PICTURE_FEATURES = 128
@@ -35,21 +36,21 @@ class Builder:
 
     def __init__(
         self,
-        leaves: Sequence[Any],
+        leaves: Sequence[Leaf],
         rng: np.random.Generator,
         standardiser: Standardiser | None = None,
     ) -> None:
         self._leaves, self._rng, self._standardiser = leaves, rng, standardiser
-        self._parts: dict[str, Any] = {}
-        self._dense: list[Any] = []
+        self._parts: dict[str, keras.Layer] = {}
+        self._dense: list[layers.Dense] = []
         self.inputs = [keras.Input(leaf.shape, name=leaf.name, **_FLOAT) for leaf in leaves]
 
-    def input(self, size: int, name: str) -> Any:
+    def input(self, size: int, name: str) -> Symbol:
         """A further input: a vector."""
         self.inputs.append(keras.Input((size,), name=name, **_FLOAT))
         return self.inputs[-1]
 
-    def network(self, outputs: Sequence[Any]) -> Network:
+    def network(self, outputs: Sequence[Symbol]) -> Network:
         """The finished network."""
         inputs = self.inputs[0] if len(self.inputs) == 1 else self.inputs
         model = keras.Model(inputs, list(outputs), name="network")
@@ -61,8 +62,13 @@ class Builder:
         return self.network([self.tower(x, "layer", hidden, activation, size, 1.0)])
 
     def dense(
-        self, x: Any, units: int, name: str, activation: Any = None, gain: float = _HIDDEN_GAIN
-    ) -> Any:
+        self,
+        x: Symbol,
+        units: int,
+        name: str,
+        activation: str | None = None,
+        gain: float = _HIDDEN_GAIN,
+    ) -> Symbol:
         """A dense layer. Calls with the same name share it."""
         if name not in self._parts:
             memory.require_network((x.shape[-1], units), settings="the networks' layer sizes")
@@ -74,21 +80,27 @@ class Builder:
         return self._parts[name](x)
 
     def tower(
-        self, x: Any, name: str, hidden: Sequence[int], activation: str, size: int, gain: float
-    ) -> Any:
+        self, x: Symbol, name: str, hidden: Sequence[int], activation: str, size: int, gain: float
+    ) -> Symbol:
         """An MLP of the layers `name_0`, `name_1` and so on, whose last is linear."""
         x = self.trunk(x, name, hidden, activation)
         return self.dense(x, size, f"{name}_{len(hidden)}", gain=gain)
 
-    def trunk(self, x: Any, name: str, hidden: Sequence[int], activation: str) -> Any:
+    def trunk(self, x: Symbol, name: str, hidden: Sequence[int], activation: str) -> Symbol:
         """The hidden layers of a `tower`."""
         for index, units in enumerate(hidden):
             x = self.dense(x, units, f"{name}_{index}", activation)
         return x
 
     def convolution(
-        self, x: Any, channels: int, name: str, kernel: int, stride: int, transposed: bool = False
-    ) -> Any:
+        self,
+        x: Symbol,
+        channels: int,
+        name: str,
+        kernel: int,
+        stride: int,
+        transposed: bool = False,
+    ) -> Symbol:
         """One with a ReLU. Calls with the same name share it."""
         if name not in self._parts:
             self._parts[name] = (layers.Conv2DTranspose if transposed else layers.Conv2D)(
@@ -104,7 +116,7 @@ class Builder:
             )
         return self._parts[name](x)
 
-    def remember(self, x: Any, size: int) -> Any:
+    def remember(self, x: Symbol, size: int) -> Symbol:
         """One step of a GRU, whose last state is a further input."""
         before = self.input(size, "memory")
         gates = self.dense(join([x, before]), 2 * size, "memory_gates", "sigmoid", 1.0)
@@ -112,7 +124,9 @@ class Builder:
         new = self.dense(join([x, reset * before]), size, "memory_candidate", "tanh", 1.0)
         return before + update * (new - before)
 
-    def features(self, backbone: Any, cameras: int, frame: GoalFrame | None = None) -> Any:
+    def features(
+        self, backbone: keras.Model | None, cameras: int, frame: GoalFrame | None = None
+    ) -> Symbol:
         """All leaves as one vector."""
         gap = [frame(ops, self.inputs)] if frame else []
         pairs = list(zip(self._leaves, self.inputs, strict=False))
@@ -140,15 +154,61 @@ class Builder:
         has_grid = any(leaf.kind == "grid" for leaf in self._leaves)
         return join((found if has_grid else found + texts) + gap)
 
-    def own_model(self, model: Any) -> Any:
-        """A user's model on the observation: a dict of its leaves if it has keys."""
-        given = {
-            "/".join(map(str, leaf.path)): _one_hot(leaf, _flat(x)) if leaf.kind == "codes" else x
-            for leaf, x in zip(self._leaves, self.inputs, strict=True)
-        }
-        return self._users("model", model, given.get("", given))
+    def own_policy(self, name: str, model: keras.Model, size: int, meaning: str) -> Symbol:
+        """A user's model on the observation. A list of outputs is joined to one of `size`."""
+        outputs = self._users(name, model, self._observation())
+        shapes = [list(x.shape[1:]) for x in outputs]
+        if any(len(shape) != 1 for shape in shapes) or sum(s[0] for s in shapes) != size:
+            raise _wrong_outputs(name, size, meaning, shapes)
+        _require_trainable(name, model)
+        return join(outputs)
 
-    def _picture(self, leaf: Any, x: Any, backbone: Any, cameras: int) -> list[Any]:
+    def own_critic(
+        self, model: keras.Model, size: int, towers: int, twin: Callable[[], keras.Model]
+    ) -> list[Symbol]:
+        """A user's model on the observation and any further input, as `towers` of `size` values.
+
+        Args:
+            twin: copies the model, where that has one output and two are needed.
+        """
+        x, further = self._observation(), self.inputs[len(self._leaves) :]
+        if further:
+            takes_one = isinstance(model, keras.Sequential) or (
+                isinstance(model, keras.Function) and len(model.inputs) == 1
+            )
+            x = join([*map(_flat, keras.tree.flatten(x)), *further]) if takes_one else [x, *further]
+        outputs = self._users("critic", model, x)
+        shapes = [list(each.shape[1:]) or [1] for each in outputs]
+        if len(shapes) > towers or any(shape != [size] for shape in shapes):
+            raise _wrong_outputs("critic", size, "one for each action" if size > 1 else "", shapes)
+        _require_trainable("critic", model)
+        if len(outputs) < towers:
+            outputs += self._users("twin", self._shuffled(twin()), x)
+        return list(map(_flat, outputs))
+
+    def _observation(self) -> Symbol | dict[str, Symbol]:
+        """As a user's model gets it: a dict of its leaves if it has keys."""
+        given = {}
+        for leaf, x in zip(self._leaves, self.inputs, strict=False):
+            if leaf.kind == "codes":
+                x = _one_hot(leaf, _flat(x))
+            elif leaf.kind == "vector" and self._standardiser and self._standardiser.shape[1]:
+                x = self._standardiser.layer(leaf, _flat(x))
+                x = x if len(leaf.shape) == 1 else ops.reshape(x, (-1, *leaf.shape))
+            given["/".join(map(str, leaf.path))] = x
+        return given.get("", given)
+
+    def _shuffled(self, model: keras.Model) -> keras.Model:
+        """With other first values of the same distribution, whatever its initialisers were."""
+        model.name += "_twin"
+        for weight in model.trainable_weights:
+            if len(weight.shape) > 1:
+                weight.assign(self._rng.permuted(weight.numpy()))
+        return model
+
+    def _picture(
+        self, leaf: Leaf, x: Symbol, backbone: keras.Model | None, cameras: int
+    ) -> list[Symbol]:
         """The features of each view, from one shared network."""
         height, width, *rest = (leaf.shape[axis] for axis in leaf.axes)
         channels = math.prod(rest)
@@ -174,12 +234,12 @@ class Builder:
             [x[..., at : at + each] for at in range(0, channels, each)] if each < channels else [x]
         )
         if backbone is not None:
-            return [_flat(self._users("backbone", backbone, view)) for view in views]
+            return [self._encoded(backbone, view) for view in views]
         return [
             self._convolve(view * leaf.scale, f"picture_{height}_{width}_{each}") for view in views
         ]
 
-    def _convolve(self, x: Any, name: str) -> Any:
+    def _convolve(self, x: Symbol, name: str) -> Symbol:
         """Halve the picture until it has at most 8 rows and columns; a small one keeps its size."""
         halvings = max(math.ceil(math.log2(max(x.shape[1:3]) / 8)), 0)
         for index in range(max(halvings, 1)):
@@ -187,7 +247,7 @@ class Builder:
             x = self.convolution(x, 32 if index else 16, f"{name}_{index}", *window)
         return self.dense(_flat(x), _PICTURE_FEATURES, f"{name}_features", "relu")
 
-    def _grid(self, leaf: Any, x: Any, text: Any) -> Any:
+    def _grid(self, leaf: Leaf, x: Symbol, text: Symbol) -> Symbol:
         """Each cell alone, scaled and shifted by the text (FiLM, Perez et al. 2018)."""
         wide, narrow = _CELL_WIDTHS
         x = self.dense(
@@ -197,43 +257,62 @@ class Builder:
         x = ops.relu(x * (1 + film[..., :wide]) + film[..., wide:])
         return _flat(self.dense(x, narrow, "cell_features"))
 
-    def _users(self, name: str, model: Any, x: Any) -> Any:
+    def _encoded(self, backbone: keras.Model, view: Symbol) -> Symbol:
+        if len(found := self._users("backbone", backbone, view)) != 1:
+            raise InputError(f"the backbone must have one output, got {len(found)}")
+        return _flat(found[0])
+
+    def _users(self, name: str, model: keras.Model, x: object) -> list[Symbol]:
         try:
             outputs = model(x)
         except Exception as error:
             shapes = keras.tree.map_structure(lambda each: list(each.shape[1:]), x)
+            what = "observations" + " and actions" * (len(self.inputs) > len(self._leaves))
             raise InputError(
-                f"the {name} cannot take observations of shape {shapes} ({brief(error)}): build it "
+                f"the {name} cannot take {what} of shape {shapes} ({brief(error)}): build it "
                 "for that shape"
             ) from error
-        if len(found := keras.tree.flatten(outputs)) != 1:
-            raise InputError(f"the {name} must have one output, got {len(found)}")
-        if any(getattr(weight, "constraint", None) for weight in model.trainable_weights):
+        if isinstance(outputs, dict) and len(outputs) > 1:
+            raise InputError(f"the {name} gives a dict, which has no order: return a list")
+        if any(weight.constraint for weight in model.trainable_weights):
             raise InputError(
                 f"the constraints on the weights of the {name} would not hold: drop them"
             )
         self._parts[name] = model
-        return ops.cast(found[0], "float32")
+        return [ops.cast(each, "float32") for each in keras.tree.flatten(outputs)]
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))
 
 
-def join(parts: Sequence[Any]) -> Any:
+def join(parts: Sequence[Symbol]) -> Symbol:
     """Concatenate along the last axis."""
     return parts[0] if len(parts) == 1 else ops.concatenate(list(parts), axis=-1)
 
 
-def _flat(x: Any) -> Any:
+def _flat(x: Symbol) -> Symbol:
     return x if len(x.shape) == 2 else ops.reshape(x, (-1, math.prod(x.shape[1:])))
 
 
-def _one_hot(leaf: Any, x: Any) -> Any:
+def _one_hot(leaf: Leaf, x: Symbol) -> Symbol:
     codes = ops.cast(x, "int32")
     pairs = enumerate(zip(leaf.counts, leaf.start, strict=True))
     return join([ops.one_hot(codes[..., i] - start, n, dtype="float32") for i, (n, start) in pairs])
 
 
-def _channels_of(backbone: Any) -> int | None:
+def _channels_of(backbone: keras.Model | None) -> int | None:
     shape = getattr(backbone, "input_shape", None)
     return shape[-1] if isinstance(shape, tuple) else None
+
+
+def _wrong_outputs(name: str, size: int, meaning: str, shapes: list[list[int]]) -> InputError:
+    wanted = f"{size} values, {meaning}" if meaning else "one value"
+    return InputError(
+        f"the {name} must give {wanted}; its output has shape {', '.join(map(str, shapes))}: end "
+        f"it in keras.layers.Dense({size})"
+    )
+
+
+def _require_trainable(name: str, model: keras.Model) -> None:
+    if not model.trainable_variables:
+        raise InputError(f"the {name} must have trainable weights: set its trainable to True")

@@ -1,9 +1,12 @@
 """Inputs that make a small goal in a large space easy to hit."""
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+
+from tfrl.networks.standardiser import Leaf
 
 _REACH = 4.5  # In radii of the goal: the gap at which its input nears saturation.
 
@@ -19,12 +22,12 @@ class GoalFrame:
         radius: within which a goal is reached. 0 measures the gap in units of 1.
     """
 
-    def __init__(self, leaves: Sequence[Any], radius: float) -> None:
+    def __init__(self, leaves: Sequence[Leaf], radius: float) -> None:
         paths = [leaf.path for leaf in leaves]
         self._goals = paths.index(("achieved_goal",)), paths.index(("desired_goal",))
         self._scale = 1 / (_REACH * radius) if radius else 1.0
 
-    def __call__(self, xp: Any, arrays: Sequence[Any]) -> Any:
+    def __call__(self, xp: ModuleType, arrays: Sequence[Any]) -> Any:
         """The gap, from raw leaves. `xp` is `np`, or `keras.ops` to build a network."""
         achieved, desired = (arrays[i] for i in self._goals)
         if xp is np:

@@ -4,11 +4,13 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import keras
 import numpy as np
 import tensorflow as tf
+from keras import ops
+from numpy.typing import ArrayLike, DTypeLike
 
 from tfrl.errors import InputError
 from tfrl.running import Moments
@@ -35,6 +37,14 @@ class Leaf(Protocol):
     def shape(self) -> tuple[int, ...]: ...
     @property
     def dtype(self) -> type: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def counts(self) -> tuple[int, ...]: ...
+    @property
+    def start(self) -> tuple[int, ...]: ...
+    @property
+    def axes(self) -> tuple[int, ...]: ...
     @property
     def scale(self) -> float: ...
     @property
@@ -80,11 +90,12 @@ class Standardiser:
         self.shape = (5, len(middle))
         self._moments, self._range = Moments((len(middle),)), np.zeros((2, len(middle)))
         self._variable = tf.Variable(tf.zeros([4, len(middle)]), trainable=False)
-        self._layers: dict[str, slice] = {}
+        self._layers: dict[str, Leaf] = {}
+        self._stock: keras.Layer | None = None
         self.switch(True)
 
     @property
-    def params(self) -> dict[str, Any]:
+    def params(self) -> dict[str, "Standardiser"]:
         """Nothing while it is off."""
         return {_NAME: self} if self.is_on else {}
 
@@ -99,7 +110,7 @@ class Standardiser:
         self._refresh()
 
     @contextlib.contextmanager
-    def taking(self, params: Mapping[str, Any]) -> Iterator[None]:
+    def taking(self, params: Mapping[str, object]) -> Iterator[None]:
         """Around assigning `params`. Weights that come without statistics read raw values."""
         before = self.is_on
         self.switch(any(name.endswith(_NAME) for name in params))
@@ -133,10 +144,10 @@ class Standardiser:
         counts = np.full(self.shape[1], moments.count)
         return np.vstack([counts, moments.mean, moments.variance, self._range])
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.numpy(), dtype)
 
-    def assign(self, value: Any) -> None:
+    def assign(self, value: ArrayLike) -> None:
         moments, value = self._moments, np.asarray(value)
         moments.count[...], moments.mean[...], moments.variance[...] = (
             value[0, 0],
@@ -155,20 +166,14 @@ class Standardiser:
 
     def tensor(self, leaf: Leaf, rows: tf.Tensor) -> tf.Tensor:
         """The same in TensorFlow."""
-        columns = self._columns[leaf.path]
-        shift, scale, limit, middle = tf.unstack(self._variable[:, columns])
-        if leaf.path in {x.path for x in self._leaves.values()}:
-            return tf.clip_by_value((rows - (shift + middle)) * scale, -limit, limit)
-        size = columns.stop - columns.start
-        goal = tf.clip_by_value((rows[:, :size] - shift) * scale, -limit, limit)
-        return tf.concat([goal, rows[:, size:]], axis=1)
+        return self._applied(leaf, rows, tf.unstack(self._variable[:, self._columns[leaf.path]]))
 
-    def layer(self, leaf: Leaf, rows: Any) -> Any:
+    def layer(self, leaf: Leaf, rows: keras.KerasTensor) -> keras.KerasTensor:
         """The same while a Keras model is built."""
         if leaf.path not in self._columns:
             return rows
         name = f"standardised_{len(self._layers)}"
-        self._layers[name] = self._columns[leaf.path]
+        self._layers[name] = leaf
         function = functools.partial(self.tensor, leaf)
         return keras.layers.Lambda(function, rows.shape[1:], name=name, dtype="float32")(rows)
 
@@ -183,19 +188,34 @@ class Standardiser:
         if _GOALS[0] in self._columns:
             self._columns[path] = self._columns[_GOALS[0]]
 
-    def fixed_in(self, model: Any) -> Any:
-        """`model`, with the present statistics in stock layers, which every format can hold."""
+    def in_stock_layers(self, model: keras.Model) -> keras.Model:
+        """`model`, with the statistics in a frozen stock layer, which every format can hold."""
+        width = self.shape[1]
+        if self._stock is None and self._layers:  # An embedding of one row is a plain variable.
+            self._stock = keras.layers.Embedding(
+                1, 4 * width, "zeros", name=_NAME, trainable=False, dtype="float32"
+            )
+            self._stock.build()
+            self._refresh()
+        stock: keras.Layer = self._stock
 
-        def call(layer: Any, *inputs: Any, **options: Any) -> Any:
-            if layer.name not in self._layers:
+        def call(layer: keras.Layer, *inputs: keras.KerasTensor, **options: object) -> object:
+            if (leaf := self._layers.get(layer.name)) is None:
                 return layer(*inputs, **options)
-            shift, scale, limit, middle = self._table[:, self._layers[layer.name]]
-            # Apart, or a large offset would be rounded along with its product.
-            x = keras.layers.Rescaling(1.0, (-(shift + middle)).tolist(), dtype="float32")(*inputs)
-            x = keras.layers.Rescaling(scale.tolist(), dtype="float32")(x)
-            return keras.ops.minimum(keras.ops.maximum(x, -limit), limit.copy())
+            table, part = stock(ops.zeros_like(inputs[0][:, 0], "int32")), self._columns[leaf.path]
+            rows = [table[:, at + part.start : at + part.stop] for at in range(0, 4 * width, width)]
+            return self._applied(leaf, inputs[0], rows)
 
         return keras.models.clone_model(model, clone_function=lambda same: same, call_function=call)
+
+    def _applied(self, leaf: Leaf, rows: tf.Tensor, table: Sequence[tf.Tensor]) -> tf.Tensor:
+        """For tensors, and for those of a Keras model that is being built."""
+        shift, scale, limit, middle = table
+        if leaf.path in {x.path for x in self._leaves.values()}:
+            return ops.maximum(ops.minimum((rows - (shift + middle)) * scale, limit), -limit)
+        size = shift.shape[-1]
+        goal = ops.maximum(ops.minimum((rows[:, :size] - shift) * scale, limit), -limit)
+        return ops.concatenate([goal, rows[:, size:]], axis=1)
 
     def _refresh(self) -> None:
         mean, (low, high) = self._moments.mean, self._range
@@ -212,6 +232,8 @@ class Standardiser:
         rows = [share * mean, spread**-share, limit, (1 - share) * self._middle]
         self._table = shift, scale, limit, middle = np.array(rows, np.float32)
         self._variable.assign(self._table)
+        if self._stock is not None:
+            self._stock.set_weights([self._table.reshape(1, -1)])
         self.is_identity = not (is_limited.any() or middle.any())
         whole = shift + middle, scale, -limit, limit
         self._parts = {path: [x[part] for x in whole] for path, part in self._columns.items()}

@@ -1,7 +1,6 @@
 """The head that predicts the next observation from a network's features (Oh et al. 2015)."""
 
 import math
-from typing import Any
 
 import keras
 import numpy as np
@@ -9,7 +8,7 @@ from keras import ops
 
 from tfrl.networks.builder import Builder, join
 from tfrl.networks.fast.flat import Network
-from tfrl.networks.standardiser import Standardiser
+from tfrl.networks.standardiser import Leaf, Standardiser
 
 _FACTORS = 128
 _CHANNELS = 16
@@ -17,7 +16,7 @@ _SMALL_GAIN = 0.01  # A new head predicts that nothing changes.
 
 
 def transition_head(
-    leaf: Any,
+    leaf: Leaf,
     standardiser: Standardiser,
     features: int,
     actions: int,
@@ -44,7 +43,7 @@ def transition_head(
     return builder.network([obs + unscaled(ops.reshape(change, (-1, *leaf.shape)))])
 
 
-def _decoded(builder: Builder, x: Any, frame: Any) -> Any:
+def _decoded(builder: Builder, x: keras.KerasTensor, frame: keras.KerasTensor) -> keras.KerasTensor:
     height, width, channels = frame.shape[1:]
     doublings = max(math.ceil(math.log2(max(height, width) / 8)), 0)
     grid = (-(-height // 2**doublings), -(-width // 2**doublings), _CHANNELS)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 
 from tfrl.envs.info import EnvInfo
@@ -26,7 +27,7 @@ class EpisodicPolicy(NetworkPolicy):
         dnd_size: int,
         nec_prior: float = 0.0,
         *,
-        backbone: Any = None,
+        backbone: keras.Model | None = None,
         cameras: int = 1,
         seed: int | None = None,
     ) -> None:
@@ -35,22 +36,27 @@ class EpisodicPolicy(NetworkPolicy):
         super().__init__(
             env, "greedy", hidden_sizes, activation, backbone=backbone, cameras=cameras, seed=seed
         )
-        self._dictionaries = [
+        self.dictionaries = [
             Dictionary(dnd_size, nec_embedding, nec_neighbours, nec_prior)
-            for _ in range(self._actions.size)
+            for _ in range(self.unit_actions.size)
         ]
 
+    @property
+    def networks(self) -> dict[str, keras.Model]:
+        """Only the `embedding`, because its values are in dictionaries."""
+        return {"embedding": self._output_view("embedding", 0)}
+
     def get_state(self) -> dict[str, Any]:
-        return super().get_state() | {"dictionaries": [d.get_state() for d in self._dictionaries]}
+        return super().get_state() | {"dictionaries": [d.get_state() for d in self.dictionaries]}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
-        for dictionary, saved in zip(self._dictionaries, state["dictionaries"], strict=True):
+        for dictionary, saved in zip(self.dictionaries, state["dictionaries"], strict=True):
             dictionary.set_state(saved)
 
     def move_keys(self, keys: Mapping[bytes, np.ndarray]) -> None:
         """Give new keys to the entries of these names. Values, and the order of use, stay."""
-        for dictionary in self._dictionaries:
+        for dictionary in self.dictionaries:
             state = dictionary.get_state()
             rows = chunks.join(state["keys"]).copy()
             for slot, name in enumerate(state["names"]):
@@ -61,24 +67,26 @@ class EpisodicPolicy(NetworkPolicy):
     def _output_size(self) -> int:
         return self._key_size
 
-    def _keys(self, leaves: list[np.ndarray]) -> np.ndarray:
+    def keys(self, leaves: list[np.ndarray]) -> np.ndarray:
+        """The `[N, nec_embedding]` embeddings."""
         count = len(leaves[0])
-        if not self._network.is_mirrored and count & (count - 1):
+        if not self.acts_in_numpy and count & (count - 1):
             # Each number of rows is compiled anew, and an episode's end may bring any number.
             rows = np.arange(2 ** count.bit_length()) % count
             leaves = [leaf[rows] for leaf in leaves]
-        return super()._outputs(leaves, {})[0][:count]
+        return super().outputs(leaves, {})[0][:count]
 
-    def _values(self, leaves: list[np.ndarray], touch: bool = False) -> np.ndarray:
-        keys = self._keys(leaves)
-        return np.stack([each.read(keys, touch) for each in self._dictionaries], axis=1)
+    def values(self, leaves: list[np.ndarray], touch: bool = False) -> np.ndarray:
+        """`[N, actions]`. With `touch`, the neighbours count as used."""
+        keys = self.keys(leaves)
+        return np.stack([each.read(keys, touch) for each in self.dictionaries], axis=1)
 
-    def _outputs(
+    def outputs(
         self, leaves: list[np.ndarray], state: PolicyState
     ) -> tuple[np.ndarray, PolicyState]:
-        return self._values(leaves), state
+        return self.values(leaves), state
 
-    def exported_network(self, name: str = "policy") -> Any:
+    def exported_network(self, name: str = "policy") -> keras.Model:
         raise InputError(
             "NEC acts from dictionaries, which are no network to export: use its policy.pkl"
         )

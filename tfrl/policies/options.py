@@ -1,8 +1,9 @@
 """A policy that chooses among single actions and options (Sutton, Precup and Singh 1999)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
+import keras
 import numpy as np
 
 from tfrl import trees
@@ -13,6 +14,16 @@ from tfrl.policies.network import NetworkPolicy
 from tfrl.types import PolicyState
 
 
+class Behaviour(Protocol):
+    """An option that looks at each observation. `taken` counts its steps so far."""
+
+    def act(self, obs: Any, taken: int) -> int: ...
+    def stops(self, obs: Any, taken: int) -> bool: ...
+
+
+Option = tuple[int, ...] | Behaviour
+
+
 class OptionsPolicy(Policy):
     """It keeps to an option until that stops, or has taken `max_option_steps`.
 
@@ -20,17 +31,32 @@ class OptionsPolicy(Policy):
 
     Args:
         chooser: picks one of the single actions, or after those one of `options`.
-        options: each is a tuple of actions, or has `act(obs, taken)` and `stops(obs, taken)`.
+        options: each is a tuple of actions, or a `Behaviour`.
     """
 
     def __init__(
-        self, env: EnvInfo, chooser: NetworkPolicy, options: Sequence[Any], max_option_steps: int
+        self, env: EnvInfo, chooser: NetworkPolicy, options: Sequence[Option], max_option_steps: int
     ) -> None:
         self.quick_init(locals())
         super().__init__(0)
-        self.env_info, self._chooser, self._limit = env, chooser, max_option_steps
+        self.env_info, self.chooser, self._limit = env, chooser, max_option_steps
         space: Any = env.action_space
-        self._options = [*((space.start + i,) for i in range(space.n)), *options]
+        self._singles = int(space.n)
+        self._options: list[Option] = [*((space.start + i,) for i in range(space.n)), *options]
+
+    @property
+    def networks(self) -> dict[str, keras.Model]:
+        """Those of the chooser, whose actions are the single ones and then the options."""
+        return self.chooser.networks
+
+    @property
+    def options(self) -> list[Option]:
+        """Those after the single actions."""
+        return self._options[self._singles :]
+
+    @options.setter
+    def options(self, options: Sequence[Option]) -> None:
+        self._init_args["options"] = self._options[self._singles :] = list(options)
 
     def initial_state(self, n: int) -> PolicyState:
         return {"option": np.full(n, -1), "taken": np.zeros(n, int)}
@@ -38,10 +64,12 @@ class OptionsPolicy(Policy):
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
-        actions, state = self._follow(obs, state, self._chooser.act(obs, {})[0])
+        actions, state = self.follow(obs, state, self.chooser.act(obs, {})[0])
         return actions, state, {"option": state["option"]}
 
-    def _follow(self, obs: Any, state: PolicyState, choices: Any) -> tuple[np.ndarray, PolicyState]:
+    def follow(
+        self, obs: Any, state: PolicyState, choices: np.ndarray
+    ) -> tuple[np.ndarray, PolicyState]:
         """The actions of the running options, and of `choices` where none runs."""
         running, taken, actions = state["option"].copy(), state["taken"].copy(), []
         for i, choice in enumerate(choices):
@@ -58,10 +86,10 @@ class OptionsPolicy(Policy):
         state = state | {"option": running, "taken": taken + 1}
         return np.array(actions, self.env_info.action_space.dtype), state
 
-    def _stops(self, option: Any, obs: Any, taken: int) -> bool:
+    def _stops(self, option: Option, obs: Any, taken: int) -> bool:
         if taken >= self._limit:
             return True
         return taken >= len(option) if isinstance(option, tuple) else bool(option.stops(obs, taken))
 
-    def exported_network(self) -> Any:
+    def exported_network(self) -> keras.Model:
         raise InputError("options are no network to export: use the run's policy.pkl")

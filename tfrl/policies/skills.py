@@ -1,19 +1,20 @@
 """A policy that plays one of several skills in each episode."""
 
-import copy
 import numbers
 from collections.abc import Mapping
 from typing import Any, Self
 
 import gymnasium as gym
+import keras
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfrl import checks
 from tfrl.envs import goals
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import space_name
 from tfrl.errors import InputError
-from tfrl.policies.base import Policy
+from tfrl.policies.composite import CompositePolicy
 from tfrl.policies.network import NetworkPolicy
 from tfrl.running import Moments
 from tfrl.types import PolicyState
@@ -35,7 +36,7 @@ def worker_env(env: EnvInfo, code_size: int) -> EnvInfo:
     return env.clone(observation_space=gym.spaces.Dict(boxes))
 
 
-class SkillPolicy(Policy):
+class SkillPolicy(CompositePolicy):
     """Draws a skill for each episode, and gives its number in the info as `skill`.
 
     Its network sees the skill's code and the state, which for a task with goals is `observation`.
@@ -51,18 +52,22 @@ class SkillPolicy(Policy):
     ) -> None:
         self.quick_init(locals())
         super().__init__(seed)
-        self.env_info, self._members, self._normalizes = env, members, normalize_inputs
-        code, self._state_leaf = members["worker"]._observations.leaves
+        self.env_info, self.members, self._normalizes = env, members, normalize_inputs
+        code, self._state_leaf = members["worker"].coder.leaves
         self._codes = np.eye(skill_n, *code.shape, dtype=np.float32)
         self._centroids = np.zeros((skill_n, *self._state_leaf.shape), np.float32)
-        self.skill_n, self._code_use = skill_n, np.zeros(skill_n)
-        self._moments = Moments(self._state_leaf.shape)
+        self.skill_n, self.code_use = skill_n, np.zeros(skill_n)
+        self.moments = Moments(self._state_leaf.shape)
         self._blend: np.ndarray | None = None
 
     @property
     def centroids(self) -> np.ndarray | None:
         """`[skill_n, S]` states that the skills head for, once `EDL` has discovered them."""
-        return self._centroids.copy() if self._code_use.any() else None
+        return self._centroids.copy() if self.code_use.any() else None
+
+    def place_skills(self, codes: ArrayLike, centroids: ArrayLike, shares: ArrayLike) -> None:
+        """Take what `EDL` has discovered: each skill's code, target and share of the states."""
+        self._codes[...], self._centroids[...], self.code_use[...] = codes, centroids, shares
 
     def with_skill(self, skill: Any) -> Self:
         """A copy that always plays one skill, given by its number or as a weight for each skill."""
@@ -73,9 +78,8 @@ class SkillPolicy(Policy):
             raise InputError(
                 f"skill must be a number from 0 to {count - 1}, or {count} weights, got {skill!r}"
             )
-        twin = self.clone(members={name: each.clone() for name, each in self._members.items()})
-        twin.set_state(copy.deepcopy(self.get_state()))
-        twin._blend = checks.batch("skill", skill, ())
+        twin = self.whole_copy()
+        twin.set_state(twin.get_state() | {"blend": checks.batch("skill", skill, ())})
         return twin
 
     def initial_state(self, n: int) -> PolicyState:
@@ -84,14 +88,14 @@ class SkillPolicy(Policy):
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
-        state = self._drawn(state)
-        view = self._standardised(self._view(obs, state["skill"]))
-        actions = self._members["worker"].act(view, {}, deterministic=deterministic)[0]
+        state = self.with_skills(state)
+        view = self.standardised(self.view(obs, state["skill"]))
+        actions = self.members["worker"].act(view, {}, deterministic=deterministic)[0]
         return actions, state, {"skill": state["skill"]}
 
     def get_params(self) -> dict[str, Any]:
-        own = {"codes": self._codes, "centroids": self._centroids, "code_use": self._code_use}
-        return super().get_params() | own | self._moments.params
+        own = {"codes": self._codes, "centroids": self._centroids, "code_use": self.code_use}
+        return super().get_params() | own | self.moments.params
 
     def get_state(self) -> dict[str, Any]:
         return super().get_state() | {"blend": self._blend}
@@ -100,7 +104,7 @@ class SkillPolicy(Policy):
         super().set_state(state)
         self._blend = state["blend"]
 
-    def _drawn(self, state: PolicyState) -> PolicyState:
+    def with_skills(self, state: PolicyState) -> PolicyState:
         """With a skill for each episode that has just begun."""
         skills = state["skill"].copy()
         if self._blend is not None:
@@ -109,20 +113,23 @@ class SkillPolicy(Policy):
             skills[skills < 0] = self.rng.integers(self.skill_n, size=count)
         return state | {"skill": skills}
 
-    def _view(self, obs: Any, skills: np.ndarray) -> dict[str, np.ndarray]:
+    def view(self, obs: Any, skills: np.ndarray) -> dict[str, np.ndarray]:
+        """The codes of `skills`, and the raw states."""
         states = obs["observation"] if isinstance(obs, Mapping) and "observation" in obs else obs
         states = checks.batch("the observation", states, self._state_leaf.shape)
         if self._blend is None:
             return {"skill": self._codes[skills], "state": states}
         return {"skill": np.tile(self._blend @ self._codes, (len(states), 1)), "state": states}
 
-    def _standardised(self, view: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return view | {"state": self._standard(view["state"])}
+    def standardised(self, view: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """A `view` as the worker gets it."""
+        return view | {"state": self.standard(view["state"])}
 
-    def _standard(self, states: np.ndarray) -> np.ndarray:
+    def standard(self, states: np.ndarray) -> np.ndarray:
+        """States as the worker gets them."""
         if not self._normalizes:
             return states
-        return ((states - self._moments.mean) / self._moments.deviation).clip(-_CLIP, _CLIP)
+        return ((states - self.moments.mean) / self.moments.deviation).clip(-_CLIP, _CLIP)
 
-    def exported_network(self) -> Any:
+    def exported_network(self) -> keras.Model:
         raise InputError("skills are no single network to export: use the run's policy.pkl")

@@ -74,6 +74,10 @@ class Store(abc.ABC):
     def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Batch, np.ndarray]:
         """Transitions with the leading axes `shape`, and their places."""
 
+    def require_room(self, steps: int) -> None:
+        """Refuse that many steps, if those that it would keep do not fit in memory."""
+        self._ring.require_room(steps)
+
     def learned(self, places: np.ndarray, errors: np.ndarray) -> None:
         """Take note of the errors of a draw."""
         self.selector.learned(places, errors)

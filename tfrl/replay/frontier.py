@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.replay.buffer import Batch
+from tfrl.replay.kinds import BonusReplay
 from tfrl.replay.selectors import Uniform
 from tfrl.replay.windows import Entries, WindowReplay
 
@@ -14,12 +15,9 @@ class FrontierReplay(WindowReplay):
 
     Those take one-step targets, since its entries do not follow each other. Their places are
     below 0.
-
-    Args:
-        kind: a `BonusReplay`.
     """
 
-    def __init__(self, kind: Any, leaves: Any, action: Any, *rest: Any) -> None:
+    def __init__(self, kind: BonusReplay, leaves: Any, action: Any, *rest: Any) -> None:
         super().__init__(leaves, action, *rest)
         self._threshold, counts = kind.threshold, self._counts
         self._frontier = WindowReplay(leaves, action, kind.capacity, 1, 1.0, Uniform(), counts)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.replay.kinds import RankedReplay
 from tfrl.replay.selectors import Uniform
 from tfrl.replay.windows import WindowReplay
 from tfrl.storage import chunks
@@ -54,7 +55,7 @@ class Ranked(Uniform):
 class RankedWindows(WindowReplay):
     """Turns errors into priorities as a `RankedReplay` says."""
 
-    def __init__(self, kind: Any, *rest: Any) -> None:
+    def __init__(self, kind: RankedReplay, *rest: Any) -> None:
         super().__init__(*rest)
         self._kind = kind
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -12,6 +13,7 @@ from tfrl.envs.spaces import UnitActions
 from tfrl.envs.symbols import Quantiser
 from tfrl.errors import InputError
 from tfrl.models.density import ContextTrees, CountTable, pseudo_counts
+from tfrl.rewards.bonuses import CountBonus
 from tfrl.rewards.visits import VisitMap
 
 _OFFSET = 0.01  # Added to a count, so that a novelty stays below 10.
@@ -43,15 +45,12 @@ class Counts:
 
     Observations are their leaves, and actions are in the form of `UnitActions`.
 
-    Args:
-        config: a `CountBonus`.
-
     Attributes:
         highest: a running maximum of the novelties that `observe` gave.
     """
 
     def __init__(
-        self, config: Any, space: gym.Space, leaves: Sequence[Leaf], actions: UnitActions
+        self, config: CountBonus, space: gym.Space, leaves: Sequence[Leaf], actions: UnitActions
     ) -> None:
         self.config, self.highest = config, 0.0
         self.symbols = Quantiser(space, leaves, config.levels, config.picture_size, config.features)
@@ -106,7 +105,7 @@ class Counts:
             terms *= np.sqrt(2 * np.log(np.maximum(counts.sum(axis=1, keepdims=True), 1)))
         return terms
 
-    def draw(self, path: Any) -> None:
+    def draw(self, path: Path) -> None:
         """Write the maps of visits, and of the present novelty as the mean over any actions."""
         self._map.draw(path, lambda symbols: novelty_of(self._of_groups(symbols)).mean(axis=1))
 

@@ -1,6 +1,7 @@
 """Where an agent has been, on two axes."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class VisitMap:
                 place = divmod(int((row - self._sum / (self._count + 1)).argmax()), self._shape[1])
             self._visits[place], self._latest[place] = self._visits.get(place, 0) + 1, row.copy()
 
-    def draw(self, path: Any, novelty: Callable[[np.ndarray], np.ndarray]) -> None:
+    def draw(self, path: Path, novelty: Callable[[np.ndarray], np.ndarray]) -> None:
         """Two panels. `novelty` takes rows of symbols."""
         if not self._visits:
             return

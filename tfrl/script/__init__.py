@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 _EXPORTS = {
     "AUPSettings": "agents.side_effects.settings",
-    "DDPGSettings": "agents.core.settings",
-    "DQNSettings": "agents.core.settings",
-    "DiscreteSACSettings": "agents.core.settings",
+    "DDPGSettings": "agents.model_free.settings",
+    "DQNSettings": "agents.model_free.settings",
+    "DiscreteSACSettings": "agents.model_free.settings",
     "EDLSettings": "agents.skills.settings",
     "GoalDDPGSettings": "agents.goals.settings",
     "GoalDQNSettings": "agents.exploration.settings",
@@ -23,18 +23,18 @@ _EXPORTS = {
     "ModelFreeRun": "script.flags",
     "NECSettings": "agents.exploration.settings",
     "OptionsDQNSettings": "agents.exploration.settings",
-    "PPOSettings": "agents.core.settings",
+    "PPOSettings": "agents.model_free.settings",
     "PictureSource": "images.store",
     "Promotion": "training.curricula",
-    "REINFORCESettings": "agents.core.settings",
+    "REINFORCESettings": "agents.model_free.settings",
     "RunSettings": "script.flags",
-    "SACSettings": "agents.core.settings",
+    "SACSettings": "agents.model_free.settings",
     "SNNHRLSettings": "agents.hierarchy.settings",
     "ScriptSettings": "script.flags",
     "SkillSACSettings": "agents.skills.settings",
-    "SoftSettings": "agents.core.settings",
+    "SoftSettings": "agents.model_free.settings",
     "SparseDQNSettings": "agents.exploration.settings",
-    "TeamSettings": "agents.core.settings",
+    "TeamSettings": "agents.model_free.settings",
     "choice": "checks",
     "chosen": "script.commands",
     "draw_comparison": "script.comparing",
@@ -58,14 +58,6 @@ _EXPORTS = {
 __all__ = list(_EXPORTS)
 
 if TYPE_CHECKING:
-    from tfrl.agents.core.settings import DDPGSettings as DDPGSettings
-    from tfrl.agents.core.settings import DiscreteSACSettings as DiscreteSACSettings
-    from tfrl.agents.core.settings import DQNSettings as DQNSettings
-    from tfrl.agents.core.settings import PPOSettings as PPOSettings
-    from tfrl.agents.core.settings import REINFORCESettings as REINFORCESettings
-    from tfrl.agents.core.settings import SACSettings as SACSettings
-    from tfrl.agents.core.settings import SoftSettings as SoftSettings
-    from tfrl.agents.core.settings import TeamSettings as TeamSettings
     from tfrl.agents.exploration.settings import GoalDQNSettings as GoalDQNSettings
     from tfrl.agents.exploration.settings import ModelDQNSettings as ModelDQNSettings
     from tfrl.agents.exploration.settings import NECSettings as NECSettings
@@ -77,6 +69,14 @@ if TYPE_CHECKING:
     from tfrl.agents.hierarchy.settings import HierarchicalDDPGSettings as HierarchicalDDPGSettings
     from tfrl.agents.hierarchy.settings import HierarchicalPPOSettings as HierarchicalPPOSettings
     from tfrl.agents.hierarchy.settings import SNNHRLSettings as SNNHRLSettings
+    from tfrl.agents.model_free.settings import DDPGSettings as DDPGSettings
+    from tfrl.agents.model_free.settings import DiscreteSACSettings as DiscreteSACSettings
+    from tfrl.agents.model_free.settings import DQNSettings as DQNSettings
+    from tfrl.agents.model_free.settings import PPOSettings as PPOSettings
+    from tfrl.agents.model_free.settings import REINFORCESettings as REINFORCESettings
+    from tfrl.agents.model_free.settings import SACSettings as SACSettings
+    from tfrl.agents.model_free.settings import SoftSettings as SoftSettings
+    from tfrl.agents.model_free.settings import TeamSettings as TeamSettings
     from tfrl.agents.side_effects.settings import AUPSettings as AUPSettings
     from tfrl.agents.skills.settings import EDLSettings as EDLSettings
     from tfrl.agents.skills.settings import SkillSACSettings as SkillSACSettings

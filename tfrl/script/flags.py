@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from tfrl.agents.core.parts import ICM, RND
 from tfrl.errors import InputError
+from tfrl.rewards.bonuses import ICM, RND
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -158,7 +158,7 @@ def test_any_off_policy_agent_is_paid_the_bonus_of_the_state_before_its_action(n
     agent = getattr(tfrl, name)(env, bonus=tfrl.CountBonus(beta=2), **IDLE)
     paid = [row["return"] for row in train(agent, env, 5)]
 
-    batch, places = agent._replay.sample((50,), np.random.default_rng(0))
+    batch, places = agent.replay.sample((50,), np.random.default_rng(0))
     bonuses = 2 / np.sqrt(np.array([density.FEWEST, 1, 2, 3, 4]) + 0.01)
     np.testing.assert_allclose(batch.rewards, (paid + bonuses)[places], rtol=1e-5)
     assert agent.pseudo_counts(np.ones((1, 1))) == pytest.approx([5])

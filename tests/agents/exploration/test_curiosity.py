@@ -24,7 +24,7 @@ def mlp(network, *inputs, weights=None):
 def test_icm_pays_the_forward_error_and_descends_both_errors(discrete):
     bonus = tfrl.ICM(beta=2, scale=False, **SMALL)
     agent = tfrl.PPO(Spaces(actions=None if discrete else BOX), bonus=bonus, **TINY)
-    learner, rng = agent._curiosity._learner, np.random.default_rng(0)
+    learner, rng = agent._curiosity.learner, np.random.default_rng(0)
     for network in learner.networks.values():
         network.weights.assign(rng.normal(0.2, 0.6, network.weights.shape))
     embedding, forward, inverse = learner.networks.values()
@@ -43,7 +43,7 @@ def test_icm_pays_the_forward_error_and_descends_both_errors(discrete):
     paid = agent._curiosity.observe(OBS, actions, NEXT_OBS)
     np.testing.assert_allclose(paid, 2 * errors(old)[0], rtol=1e-4)
 
-    batch = agent._curiosity._replay.sample((1, 4), rng)[0]
+    batch = agent._curiosity.replay.sample((1, 4), rng)[0]
     batch = batch._replace(obs=[OBS[None]], actions=actions[None], next_obs=[NEXT_OBS[None]])
     learner.update(batch, rng)
     np.testing.assert_allclose(
@@ -54,13 +54,13 @@ def test_icm_pays_the_forward_error_and_descends_both_errors(discrete):
 def test_rnd_pays_less_for_what_it_has_seen_and_its_target_stands_still():
     bonus = tfrl.RND(beta=1, scale=False, update_every=1)
     curiosity = tfrl.PPO(Spaces(), bonus=bonus, **TINY)._curiosity
-    target = curiosity._learner.targets["embedding"].weights.numpy()
+    target = curiosity.learner.targets["embedding"].weights.numpy()
     first = curiosity.observe(OBS, INDICES, NEXT_OBS)
     for _ in range(100):
         last = curiosity.observe(OBS, INDICES, NEXT_OBS)
     assert last.max() < first.min() / 50
     assert curiosity.observe(OBS, INDICES, -NEXT_OBS).min() > 10 * last.max()
-    np.testing.assert_array_equal(curiosity._learner.targets["embedding"].weights.numpy(), target)
+    np.testing.assert_array_equal(curiosity.learner.targets["embedding"].weights.numpy(), target)
 
 
 def test_scaled_bonuses_have_the_size_beta():

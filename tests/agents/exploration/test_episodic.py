@@ -84,7 +84,7 @@ def test_returns_are_written_by_hand(n_step, steps, values):
     agent = tfrl.NEC(Three(), n_step=n_step, **settings, **TINY)
     train(agent, Three(), steps)
     np.testing.assert_allclose(agent.policy.get_actions(np.arange(3))[1]["q_values"][:, 0], values)
-    assert agent._replay._ring.view("rewards")[-3:].tolist() == values
+    assert agent.replay._ring.view("rewards")[-3:].tolist() == values
 
 
 def test_the_update_by_hand_also_at_a_distance_of_zero():
@@ -93,7 +93,7 @@ def test_the_update_by_hand_also_at_a_distance_of_zero():
     rng, actions = np.random.default_rng(2), np.int32([0, 1, 0, 0])
     keys, values = rng.normal(size=(2, 3, 2)), rng.normal(size=(2, 3))
     keys[0, 0] = embed(old, OBS[0])
-    agent.policy._dictionaries[:2] = [
+    agent.policy.dictionaries[:2] = [
         filled(keys[a, :n], values[a, :n], neighbours=3) for a, n in ((0, 3), (1, 2))
     ]
     present = np.array([[1, 1, 1], [1, 1, 0]])[actions]
@@ -105,19 +105,19 @@ def test_the_update_by_hand_also_at_a_distance_of_zero():
         )
 
     batch = Batch([OBS[None]], actions[None], REWARDS[None], [OBS[None]], *[WEIGHTS[None]] * 2)
-    agent._learner.update(batch, rng, extras=agent._extras(batch, actions[None]))
-    check(agent.policy._network, descended(loss, old))
+    agent.learner.update(batch, rng, extras=agent._extras(batch, actions[None]))
+    check(agent.policy.network, descended(loss, old))
 
 
 def test_it_repeats_a_success_and_hands_its_memory_on(tmp_path):
     env = gym.make("tfrl/Room-v0", size=6, observation="vector")
     agent = tfrl.NEC(env, seed=0)
     rows = train(agent, env, 600, tmp_path)
-    used = [each.get_state()["clock"] for each in agent.policy._dictionaries]
+    used = [each.get_state()["clock"] for each in agent.policy.dictionaries]
 
     assert np.mean([row["length"] for row in rows[-10:]]) < 15  # A random walk takes 60.
     assert tfrl.evaluate(agent, env, 1).returns == [1]
-    assert used == [each.get_state()["clock"] for each in agent.policy._dictionaries]
+    assert used == [each.get_state()["clock"] for each in agent.policy.dictionaries]
     heir = tfrl.NEC(env, seed=1)
     train(heir, env, 1, start_from=tmp_path / "policy.pkl")
     assert tfrl.evaluate(heir, env, 1).returns == [1]

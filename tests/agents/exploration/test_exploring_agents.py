@@ -96,14 +96,14 @@ def test_a_frame_that_never_occurs_neither_lures_the_agent_nor_binds_it():
 
 def test_the_joint_update_by_hand():
     agent = tfrl.ModelDQN(Spaces(), target="none", **PLAIN)
-    old, head = scrambled(agent), agent._learner.networks["transition"]
+    old, head = scrambled(agent), agent.learner.networks["transition"]
     old["transition"] = np.float32(old["transition"] / 5).astype(float)
     head.weights.assign(old["transition"])
     values, successors = forward(agent, "policy", "policy"), NEXT_OBS[::-1].copy()
     targets = REWARDS + DISCOUNTS * values(old["policy"], NEXT_OBS).max(axis=1)
 
     def loss(policy, transition):
-        w = agent.policy._network.by_layer(policy) | head.by_layer(transition)
+        w = agent.policy.network.by_layer(policy) | head.by_layer(transition)
         features = np.tanh(OBS @ w["policy_0/0"] + w["policy_0/1"])
         gate = w["gate/0"][INDICES] + w["gate/1"]
         x = np.maximum((features @ w["factors/0"] + w["factors/1"]) * gate, 0)
@@ -112,8 +112,8 @@ def test_the_joint_update_by_hand():
         return 0.75 * np.mean(WEIGHTS * errors**2) + 0.25 * np.mean(missed**2)
 
     columns = ([OBS[None]], INDICES[None], REWARDS[None], [NEXT_OBS[None]], DISCOUNTS[None])
-    agent._learner.update(Batch(*columns, WEIGHTS[None]), None, extras=[successors[None]])
-    check(agent.policy._network, descended(lambda w: loss(w, old["transition"]), old["policy"]))
+    agent.learner.update(Batch(*columns, WEIGHTS[None]), None, extras=[successors[None]])
+    check(agent.policy.network, descended(lambda w: loss(w, old["transition"]), old["policy"]))
     check(head, descended(lambda w: loss(old["policy"], w), old["transition"]))
 
 
@@ -182,7 +182,7 @@ def test_goals_are_novel_spaced_capped_and_drawn(tmp_path):
     steps = sorted(int(path.stem.split("-")[-1]) for path in (tmp_path / "goal_states").iterdir())
     assert len(steps) > 2 and np.diff([0, *steps]).min() >= 50
     assert list(agent._options) == [len(steps) - 2, len(steps) - 1] and agent.option_outcomes[1]
-    assert (agent._replay.column("novelties", np.array(steps)) > 9).all()
+    assert (agent.replay.column("novelties", np.array(steps)) > 9).all()
 
 
 class ToTheMiddle:
@@ -215,7 +215,7 @@ def test_an_option_runs_to_its_limit_and_its_steps_may_be_stored_too(primitives,
     agent = tfrl.OptionsDQN(env, [[0, 1, 0, 1, 1]], **settings, **TINY)
     agent._random = lambda count: np.full(count, 2)
     train(agent, env, 4)
-    assert sorted(agent._replay._ring.view("actions")) == sorted(stored)
+    assert sorted(agent.replay._ring.view("actions")) == sorted(stored)
 
 
 def test_random_macros_stay_with_the_values_that_were_learned_for_them(tmp_path):

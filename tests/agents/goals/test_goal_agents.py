@@ -79,8 +79,8 @@ def test_ppo_update_with_an_anti_goal():
 
     agent.update()
 
-    check(agent._learner.networks["policy"], descended(policy_loss, old["policy"]))
-    check(agent._learner.networks["critic"], descended(value_loss, old["critic"]))
+    check(agent.learner.networks["policy"], descended(policy_loss, old["policy"]))
+    check(agent.learner.networks["critic"], descended(value_loss, old["critic"]))
 
 
 def test_ratios_are_against_the_policy_that_acted():
@@ -109,16 +109,16 @@ def test_ddpg_update(reward):
         return 0.3 * np.mean(chosen**2) - q(critic, *obs, chosen).mean()
 
     obs_, after_, ones = [x[None] for x in obs], [x[None] for x in after], np.ones((1, 8))
-    agent._learner.update(Batch(obs_, actions[None], rewards[None], after_, 0.9 * ones, ones), rng)
+    agent.learner.update(Batch(obs_, actions[None], rewards[None], after_, 0.9 * ones, ones), rng)
 
-    check(agent._learner.networks["critic"], critic)
-    check(agent._learner.networks["policy"], descended(policy_loss, old["policy"]))
+    check(agent.learner.networks["critic"], critic)
+    check(agent.learner.networks["policy"], descended(policy_loss, old["policy"]))
 
 
 def test_n_step_windows_stay_within_an_episode_and_leave_copies_alone():
     agent = tfrl.GoalDDPG(maze(), n_step=2, discount=0.5, hindsight_goals=1, **REPLAY)
-    agent._absorb(walk([(0.9, 0), (0.6, 0), (0.3, 0), (0, 0)], terminated=True), 1)
-    batch, places = agent._replay.sample((200,), np.random.default_rng(0))
+    agent.absorb(walk([(0.9, 0), (0.6, 0), (0.3, 0), (0, 0)], terminated=True), 1)
+    batch, places = agent.replay.sample((200,), np.random.default_rng(0))
     found = {p: (r, d) for p, r, d in zip(places, batch.rewards, batch.discounts, strict=True)}
     assert [found.pop(place) for place in range(3)] == [(0, 0.25), (0.5, 0), (1, 0)]
     assert len(found) == 3 and set(found.values()) <= {(0, 0.5), (1, 0)}
@@ -175,7 +175,7 @@ class Lattice(gym.Env):
 def test_only_the_goal_itself_counts_on_a_lattice(is_hit):
     env = Lattice(is_hit)
     agent = tfrl.HierarchicalPPO(env, reward="sparse", success_ends=True, hi_skip=1, **ROUNDS)
-    taken = handed_to(agent._members["manager"])
+    taken = handed_to(agent.members["manager"])
     play(agent, env, 30, learn=False)
     assert sum(len(path["rewards"]) for path in taken) > len(taken) > 1
     assert all(path["rewards"].sum() == path["rewards"][-1] == 1 for path in taken)

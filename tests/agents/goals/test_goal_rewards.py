@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from goal_toys import walk
 
+from tfrl.agents.goals import rewards as goals
 from tfrl.agents.goals.settings import GoalDDPGSettings
 from tfrl.losses import returns
-from tfrl.rewards import goals
 
 
 def relabelled(*paths, copies=1, **settings):

@@ -19,7 +19,7 @@ def changed(agent, before):
 
 def test_a_subgoal_is_an_offset_from_where_its_segment_began():
     agent, env = small("HierarchicalPPO", reward="distance")
-    above, below = (handed_to(agent._members[name]) for name in ("manager", "worker"))
+    above, below = (handed_to(agent.members[name]) for name in ("manager", "worker"))
 
     (path,) = play(agent, env, 5)
 
@@ -45,9 +45,9 @@ def test_a_success_in_mid_segment_counts_and_a_segment_is_discounted_once():
     path = walk([(0.9, 0), (0, 0), (0.5, 0), (0.9, 0)])
     notes = {"begins": np.array([True, False, True]), "choice": np.zeros((3, 2)), "manager": {}}
 
-    agent._absorb(path | {"agent_infos": notes}, 1)
+    agent.absorb(path | {"agent_infos": notes}, 1)
 
-    rows = agent._members["manager"]._replay._ring.columns()
+    rows = agent.members["manager"].replay._ring.columns()
     assert (rows["rewards"].tolist(), rows["discounts"].tolist()) == ([1, 0], [0.5, 0.5])
 
 
@@ -81,11 +81,11 @@ def through(states, commands, begins, rewards, terminated):
 def test_the_two_replays_of_hdqn(terminated):
     agent, _ = small("HDQN", discount=0.5, discount_lo=0.25, hindsight_goals=0)
     commands, begins = [3, 3, 5, 5, 5, 4], [1, 0, 1, 0, 0, 1]
-    agent._absorb(
+    agent.absorb(
         through([1, 2, 3, 2, 1, 2, 1], commands, begins, [1, 2, 0, 0, 4, 8], terminated), 1
     )
 
-    above, below = (each._replay._ring.columns() for each in agent._members.values())
+    above, below = (each.replay._ring.columns() for each in agent.members.values())
     last = float(not terminated)
     assert [above[name].tolist() for name in ("obs_0", "actions", "rewards", "next_obs_0")] == [
         [1, 3, 2],
@@ -117,8 +117,8 @@ def test_a_subgoal_lasts_until_it_is_met_or_its_steps_run_out():
 
 def test_an_update_changes_both_acting_networks_whose_targets_start_as_copies():
     agent, env = small("HDQN")
-    for member in agent._members.values():
-        networks = member._learner.targets["policy"], member.policy._network
+    for member in agent.members.values():
+        networks = member.learner.targets["policy"], member.policy.network
         np.testing.assert_array_equal(*(each.weights.numpy() for each in networks))
     before = agent.policy.get_param_values()
     train(agent, env, 20)
@@ -143,7 +143,7 @@ def test_several_meta_controllers_differ_take_turns_and_vote():
     ]
     assert all(map(any, fits)) and np.any(fits, axis=0).all()
     segments = sum(path["agent_infos"]["begins"].sum() for path in paths)
-    assert [len(each._replay) / segments for each in managers] == pytest.approx([0.5] * 3, abs=0.1)
+    assert [len(each.replay) / segments for each in managers] == pytest.approx([0.5] * 3, abs=0.1)
 
 
 def test_shares_of_visits():
@@ -172,7 +172,7 @@ def test_first_only_the_skills_learn_and_then_only_the_manager():
         before = agent.get_param_values()
         play(agent, env, 30)
         assert changed(agent, before) == {f"{level}/policy"}
-    assert [each._steps for each in agent._members.values()] == [30, 30]
+    assert [each._steps for each in agent.members.values()] == [30, 30]
     for path in play(agent, env, 30):
         view = {"observation": path["observations"], "skill": path["agent_infos"]["skill"]}
         np.testing.assert_array_equal(path["actions"], agent._worker.policy.get_actions(view)[0])

@@ -69,10 +69,7 @@ def test_a_script_resumes_exactly_and_its_policy_is_scored_and_exported(name, tm
     policy = tfrl.load(a / "policy.pkl")
     with tfrl.Sampler(policy.env_info.make(), None, 8, 5, seed=0) as sampler:
         obs = sampler.step(random=True).next_observations
-    inputs = [
-        np.float32(x)
-        for x in (*policy._observations.encode(obs), *policy.initial_state(8).values())
-    ]
+    inputs = [np.float32(x) for x in (*policy.coder.encode(obs), *policy.initial_state(8).values())]
     found = keras.saving.load_model(tmp_path / "policy.keras")(inputs if inputs[1:] else inputs[0])
     expected = policy.act(obs, policy.initial_state(8), deterministic=True)[0]
     np.testing.assert_allclose(keras.tree.flatten(found)[0], expected, atol=1e-5)
@@ -86,7 +83,7 @@ def test_exports_of_a_recurrent_policy_on_a_dict_run_without_tfrl(tmp_path):
     env = Spaces(seen, spaces.Box(np.float32([1, -30]), np.float32([2, -10])))
     policy = tfrl.PPO(env, memory_size=3, distribution="beta", **TINY).policy
     policy.set_params(
-        {"weights": np.random.default_rng(0).normal(0, 0.1, policy._network.weights.shape)}
+        {"weights": np.random.default_rng(0).normal(0, 0.1, policy.network.weights.shape)}
     )
     tfrl.save(policy, tmp_path / "policy.pkl")
     obs = tfrl.trees.stack([env.reset(seed=seed)[0] for seed in range(4)])
@@ -167,11 +164,11 @@ def test_a_run_starts_from_the_weights_of_another(tmp_path):
         return agent
 
     whole, only_policy = started("source"), started("source/policy.pkl")
-    assert same_params(whole, source) and len(whole._replay) == 1
+    assert same_params(whole, source) and len(whole.replay) == 1
     assert same_params(only_policy.policy, source.policy) and not same_params(only_policy, source)
     for agent in (whole, only_policy):
-        for name, target in agent._learner.targets.items():
-            assert np.array_equal(target.weights, agent._learner.networks[name].weights)
+        for name, target in agent.learner.targets.items():
+            assert np.array_equal(target.weights, agent.learner.networks[name].weights)
         assert agent.policy.get_action([0, 1])[0] == source.policy.get_action([0, 1])[0]
     for arguments, settings, message in [
         (["source"], {"activation": "tanh"}, "differs in activation"),

@@ -62,19 +62,19 @@ def test_the_numpy_path_computes_what_the_keras_model_does():
     obs = tfrl.trees.stack([env.reset(seed=seed)[0] for seed in range(5)])
     for activation in ("relu", "tanh", "elu", "swish"):
         policy = tfrl.DQN(env, activation=activation, dueling=True, **TINY).policy
-        expected = policy._network.model([np.float32(part) for part in obs])
-        assert policy._network.is_mirrored
+        expected = policy.network.model([np.float32(part) for part in obs])
+        assert policy.network.is_mirrored
         np.testing.assert_allclose(policy.get_actions(obs)[1]["q_values"], expected, atol=1e-5)
 
 
 def value_of_state(agent):
     obs = [np.ones((1, 1), np.float32)]
     if isinstance(agent, tfrl.PPO):
-        return float(agent.policy._network(obs)[1][0, 0])
+        return float(agent.policy.network(obs)[1][0, 0])
     if isinstance(agent, tfrl.DQN):
-        return float(agent.policy._network(obs)[0][0, 0])
+        return float(agent.policy.network(obs)[0][0, 0])
     action = [] if isinstance(agent, tfrl.DiscreteSAC) else [np.zeros((1, 1), np.float32)]
-    return float(agent._learner.networks["critic"](obs + action)[0][0, 0])
+    return float(agent.learner.networks["critic"](obs + action)[0][0, 0])
 
 
 @pytest.mark.parametrize("name", ["DQN", "DiscreteSAC", "DDPG", "SAC", "PPO"])
@@ -115,7 +115,7 @@ def test_noisy_actions_are_stored_as_they_were_clipped():
     env = Spaces(actions=LOPSIDED, length=1000)
     agent = tfrl.DDPG(env, noise_sigma=1, random_steps=0, update_every=999, **TINY)
     train(agent, env, 200)
-    stored = agent._replay._ring.view("actions")
+    stored = agent.replay._ring.view("actions")
     assert stored.min(axis=0).tolist() == [-1, -1] and stored.max(axis=0).tolist() == [1, 1]
 
 
@@ -158,7 +158,7 @@ def test_learning_rates_fall_with_steps_and_with_the_score():
     env = Arms([6, 6])
     agent = tfrl.DQN(env, learning_rate=1, decay_steps=40, decay_to=0, winning_score=10, **REPLAY)
     train(agent, env, 10)
-    rate = agent._learner.descents["policy"].optimizer.learning_rate
+    rate = agent.learner.descents["policy"].optimizer.learning_rate
     assert float(rate) == pytest.approx(0.75 / 10)
 
 
@@ -174,7 +174,7 @@ def test_only_a_memory_recalls_the_cue():
 
 
 def test_twin_critics_differ_and_targets_start_as_copies():
-    learner = tfrl.SAC(Spaces(actions=LOPSIDED), **TINY)._learner
+    learner = tfrl.SAC(Spaces(actions=LOPSIDED), **TINY).learner
     critic, target = learner.networks["critic"].arrays(), learner.targets["critic"].arrays()
     assert not np.allclose(critic["q0_0/0"], critic["q1_0/0"])
     assert all(np.array_equal(critic[name], target[name]) for name in critic)
@@ -192,7 +192,7 @@ def test_a_users_model_is_copied_and_its_statistics_reach_the_target(tmp_path):
     train(agent, env, 20)
 
     assert all(map(np.array_equal, before, model.get_weights()))
-    online, target = agent.policy._network.buffers, agent._learner.targets["policy"].buffers
+    online, target = agent.policy.network.buffers, agent.learner.targets["policy"].buffers
     assert online["model/2"].numpy().min() > 0.1  # The moving mean.
     np.testing.assert_array_equal(online["model/2"].numpy(), target["model/2"].numpy())
     twin = reloaded(agent, tmp_path)
@@ -210,7 +210,7 @@ def test_the_vae_is_a_backbone_that_both_cameras_share(frozen, tmp_path):
     train(agent, env, 20)
 
     np.testing.assert_array_equal(vae.encode(np.uint8(views[..., 3:])), codes)
-    network = reloaded(agent.policy, tmp_path)._network
+    network = reloaded(agent.policy, tmp_path).network
     assert network.arrays()["policy_0/0"].shape[0] == 2 * 4
     now = network.as_keras().get_layer("encoder")(views[..., 3:])
     assert np.allclose(now, codes, atol=1e-5) == frozen
@@ -218,7 +218,7 @@ def test_the_vae_is_a_backbone_that_both_cameras_share(frozen, tmp_path):
 
 def test_a_team_member_learns_from_the_values_of_the_next():
     team = tfrl.DQNTeam(gym.make("tfrl/Routing-v0"), discount=0.5, **TINY)
-    assert [agent.policy._actions.size for agent in team.agents.values()] == [2, 2, 3, 3, 2, 2]
+    assert [agent.policy.unit_actions.size for agent in team.agents.values()] == [2, 2, 3, 3, 2, 2]
     obs, after = (
         {"agent": np.array(x), "destination": np.array([3, 3, 3])} for x in ([0, 0, 2], [1, 2, 3])
     )
@@ -229,13 +229,13 @@ def test_a_team_member_learns_from_the_values_of_the_next():
         )
     )
 
-    assert [len(agent._replay) for agent in team.agents.values()] == [2, 0, 1, 0, 0, 0]
+    assert [len(agent.replay) for agent in team.agents.values()] == [2, 0, 1, 0, 0, 0]
     best = {
         j: team.agents[j].policy.get_action({"agent": j, "destination": 3})[1]["q_values"].max()
         for j in (1, 2)
     }
     for name, expected in {0: [-1 + best[1] / 2, -2 + best[2] / 2], 2: [-2]}.items():
-        batch, places = team.agents[name]._replay.sample((1, 9), np.random.default_rng(0))
+        batch, places = team.agents[name].replay.sample((1, 9), np.random.default_rng(0))
         batch = team._hand_on(batch)
         np.testing.assert_allclose(batch.rewards, np.take(expected, places), rtol=1e-5)
         assert not batch.discounts.any()
@@ -333,7 +333,7 @@ PICTURES = spaces.Box(0, 1, (6, 6, 3))
 def test_ppos_ratios_start_at_one_behind_dropout_and_batch_statistics():
     env = Spaces(PICTURES)
     agent = tfrl.PPO(env, backbone=noisy_backbone(), rollout_steps=16, epochs=1, **TINY)
-    weights = agent.policy._network.weights
+    weights = agent.policy.network.weights
     weights.assign(np.random.default_rng(0).normal(size=weights.shape))
     with tfrl.Sampler(env, agent, 16, 5, seed=0) as sampler:
         agent.observe(sampler.step())
@@ -352,8 +352,8 @@ def test_a_backbone_is_frozen_and_thawed_without_losing_weights(tmp_path):
 
     expected = frozen.policy.get_action(obs)[1]["q_values"]
     for agent in (thawed, started):
-        assert "backbone/0" in agent.policy._network.arrays()
-        assert "backbone/0" not in frozen.policy._network.arrays()
+        assert "backbone/0" in agent.policy.network.arrays()
+        assert "backbone/0" not in frozen.policy.network.arrays()
         np.testing.assert_allclose(agent.policy.get_action(obs)[1]["q_values"], expected, atol=1e-6)
 
 
@@ -383,7 +383,7 @@ def test_each_camera_gets_its_own_part_of_a_stack_of_frames():
     mean = keras.Sequential([keras.Input((5, 5, 4)), keras.layers.GlobalAveragePooling2D()])
     network = tfrl.DQN(
         Spaces(spaces.Box(0, 99, (2, 5, 5, 4))), backbone=mean, cameras=2
-    ).policy._network
+    ).policy.network
     frames = np.broadcast_to(np.arange(8.0).reshape(1, 2, 1, 1, 4), (1, 2, 5, 5, 4))
     features = keras.Model(network.model.input, network.model.get_layer("policy_0").input)
     assert np.array(features(frames)).tolist() == [[0, 1, 4, 5, 2, 3, 6, 7]]

@@ -32,7 +32,7 @@ from tfrl.replay.buffer import Batch
 def update(agent, actions):
     columns = ([OBS[None]], actions[None], REWARDS[None], [NEXT_OBS[None]])
     batch = Batch(*columns, DISCOUNTS[None], WEIGHTS[None])
-    return agent._learner.update(batch, np.random.default_rng(7))
+    return agent.learner.update(batch, np.random.default_rng(7))
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def update(agent, actions):
 def test_dqn(double, target, dueling):
     options = {"double": double, "target": target, "dueling": dueling, "huber": False}
     agent = tfrl.DQN(Spaces(), tau=TAU, target_every=2, **options, **PLAIN)
-    old, learner = scrambled(agent), agent._learner
+    old, learner = scrambled(agent), agent.learner
 
     def q(weights, obs):
         x = forward(agent, "policy", "policy")(weights, obs)
@@ -68,7 +68,7 @@ def test_dqn(double, target, dueling):
 
 def test_ddpg():
     agent = tfrl.DDPG(Spaces(actions=BOX), tau=TAU, **PLAIN)
-    old, learner = scrambled(agent), agent._learner
+    old, learner = scrambled(agent), agent.learner
     actor, q = forward(agent, "policy", "policy"), forward(agent, "critic", "q0")
 
     next_actions = np.tanh(actor(old["target policy"], NEXT_OBS))
@@ -89,7 +89,7 @@ def test_ddpg():
 def test_soft_actor_critic(discrete):
     agent_type, env = (tfrl.DiscreteSAC, Spaces()) if discrete else (tfrl.SAC, Spaces(actions=BOX))
     agent = agent_type(env, tau=TAU, temperature=0.3, **PLAIN)
-    old, learner = scrambled(agent), agent._learner
+    old, learner = scrambled(agent), agent.learner
     actor, towers = (
         forward(agent, "policy", "policy"),
         [forward(agent, "critic", f"q{i}") for i in (0, 1)],
@@ -144,9 +144,9 @@ def test_many_updates_in_one_call_equal_as_many_calls():
     for _ in range(3):
         update(one, VECTORS)
     columns = [np.stack([x] * 3) for x in (OBS, VECTORS, REWARDS, NEXT_OBS, DISCOUNTS, WEIGHTS)]
-    many._learner.update(Batch([columns[0]], *columns[1:3], [columns[3]], *columns[4:]), RNG)
-    for name, network in many._learner.networks.items():
-        check(network, one._learner.networks[name].weights.numpy())
+    many.learner.update(Batch([columns[0]], *columns[1:3], [columns[3]], *columns[4:]), RNG)
+    for name, network in many.learner.networks.items():
+        check(network, one.learner.networks[name].weights.numpy())
 
 
 def collect(agent, env, steps, copies=1):
@@ -185,7 +185,7 @@ def test_ppo_over_two_epochs():
     agent.update()
 
     assert np.abs(ratios(descended(loss, old)) - 1).max() > 0.02  # So the second epoch clips.
-    check(agent.policy._network, descended(loss, descended(loss, old)))
+    check(agent.policy.network, descended(loss, descended(loss, old)))
 
 
 @pytest.mark.parametrize("reward_to_go", [False, True])
@@ -203,7 +203,7 @@ def test_reinforce_updates_once_for_each_episode(reward_to_go):
     agent.update()
 
     new = descended(lambda w: -np.sum(weights * log_softmax(actor(w, obs))[range(3), actions]), old)
-    check(agent.policy._network, new)
+    check(agent.policy.network, new)
 
 
 @pytest.mark.parametrize("distribution", ["gaussian", "beta"])
@@ -227,7 +227,7 @@ def test_updates_outside_a_compiled_loop_are_the_same(name):
         settings = {"rollout_steps": 12, "memory_size": 2, "sequence_length": 3, "epochs": 2}
     for suits_loops in (True, False):
         agent = getattr(tfrl, name)(env, batch_size=6, **settings, **PLAIN)
-        agent.policy._network.suits_loops = suits_loops
+        agent.policy.network.suits_loops = suits_loops
         tfrl.train(agent, env, 24, progress=False)
-        found.append(agent.policy._network)
+        found.append(agent.policy.network)
     check(found[0], found[1].weights.numpy())

@@ -135,7 +135,7 @@ def test_the_replay_is_raw_and_every_form_of_the_policy_standardises(trained):
     obs = observations(env)
     wanted = agent.policy.act(obs, {}, deterministic=True)[0]
     assert wanted.std() > 1e-4 and abs(wanted).max() < 0.9
-    assert agent._replay.observations("obs", np.arange(40))[0][:, 0].min() > 101_000
+    assert agent.replay.observations("obs", np.arange(40))[0][:, 0].min() > 101_000
 
     started = tfrl.SAC(env, **REPLAY | {"seed": 1})
     train(started, env, 1, start_from=folder / "policy.pkl")
@@ -193,9 +193,9 @@ def test_episodic_keys_follow_the_statistics():
     # So low a rate leaves the embedding as it is.
     agent = tfrl.NEC(env := flat(Valve()), learning_rate=1e-20, **TINY)
     train(agent, env, 140)
-    (obs,) = agent._replay.observations("obs", np.arange(len(agent._replay)))
-    keys = dict(zip((digest([row]) for row in obs), agent.policy._keys([obs]), strict=True))
-    for each in agent.policy._dictionaries:
+    (obs,) = agent.replay.observations("obs", np.arange(len(agent.replay)))
+    keys = dict(zip((digest([row]) for row in obs), agent.policy.keys([obs]), strict=True))
+    for each in agent.policy.dictionaries:
         wanted = np.array([keys[name] for name in each._names])
         np.testing.assert_allclose(each._keys[:-1, : len(each)].T, wanted, atol=1e-5)
 
@@ -237,9 +237,9 @@ def test_skills_are_told_apart_far_from_the_origin():
     agent = tfrl.SkillSAC(far_room(), skill_n=2, objective="smm", seed=0)
     train(agent, far_room(), 8000)
     worker = agent._worker
-    batches = worker._replay.sample((10, 128), worker._rng)[0]
+    batches = worker.replay.sample((10, 128), worker._rng)[0]
     # In nats. Chance is 0, and log 2 is the most.
-    assert worker._learner.update(batches, worker._rng)[0]["information"] > 0.2
+    assert worker.learner.update(batches, worker._rng)[0]["information"] > 0.2
 
 
 @pytest.mark.slow

@@ -11,9 +11,9 @@ from helpers import reloaded, same_params
 from states import plain
 
 import tfrl
+from tfrl.agents.side_effects import auxiliary
 from tfrl.errors import InputError
 from tfrl.replay.buffer import Batch
-from tfrl.rewards import auxiliary
 
 SHORT = {"n_rfn": 3, "buf_size": 20, "aux_train_steps": 20, "aux_hidden_sizes": (4,), "seed": 0}
 SHORT |= {"aux_update_every": 1, "aux_batch_size": 4}
@@ -72,7 +72,7 @@ def test_only_the_noop_is_free(use_scale):
 
 def test_an_update_moves_towards_the_targets_derived_by_hand():
     agent = tfrl.AUP(inner("PPO", Spaces()), 1, **SHORT | {"n_rfn": 2, "aux_discount": 0.5})
-    learner = agent._attainable.learner
+    learner = agent.attainable.learner
     # Whatever the observation: the no-op's gain is the middle entry, and the others are gaps.
     for network, bias in [
         (learner.networks["values"], [0.3, 0.1, 0, 0, 0.2, 0.4]),  # Chooses actions 0 and 2.
@@ -180,7 +180,7 @@ def test_each_stage_trains_its_own_part_and_no_other():
             after = agent.get_param_values()
             changed[stage] |= {n.split("/")[0] for n in after if (after[n] != before[n]).any()}
     assert changed == {1: {"rewards"}, 2: {"values"}, 3: {"agent"}}
-    assert agent._attainable.rewards.vae.step == 250 and len(agent._attainable._replay) == 0
+    assert agent.attainable.rewards.vae.step == 250 and len(agent.attainable.replay) == 0
 
 
 def test_a_clone_has_its_own_agent_and_keeps_the_stages_that_still_hold():
@@ -202,7 +202,7 @@ def test_a_new_run_takes_over_the_stages_whose_settings_are_the_same(tmp_path):
     agent = tfrl.AUP(inner("PPO", env), 0, **SHORT | ENCODED)
     train(agent, env, 60, tmp_path)
     codes = keras.saving.load_model(tmp_path / "encoder.keras")(255 * obs[:, None, None])
-    rewards = agent._attainable.rewards
+    rewards = agent.attainable.rewards
     np.testing.assert_allclose(codes @ rewards._weights, rewards._unscaled([obs]), atol=1e-4)
 
     for changed, stage in [({"aux_discount": 0.5}, 1), ({"lambda_end": 9}, 3)]:

@@ -61,7 +61,7 @@ def test_a_run_goes_on_inside_each_stage_as_if_it_had_not_stopped(name, stops, t
         assert (a / file).read_bytes() == (b / file).read_bytes()
     assert (b / "encoder.keras").exists() == (name == "encoder")
     if name == "encoder":
-        vae = tfrl.load(b / "checkpoint.pkl")["agent"]._attainable.rewards.vae
+        vae = tfrl.load(b / "checkpoint.pkl")["agent"].attainable.rewards.vae
         bits = np.eye(11, dtype=np.float32)[:, None, None]
         codes = keras.saving.load_model(b / "encoder.keras")(255 * bits)
         np.testing.assert_allclose(codes, vae.encode(bits), atol=1e-4)
@@ -75,7 +75,7 @@ def test_the_papers_settings_are_one_flag_away(tmp_path):
     config = json.loads((tmp_path / "config.json").read_text())
     agent = tfrl.load(tmp_path / "checkpoint.pkl")["agent"]
     assert (config["n_rfn"], config["z_dim"], config["lambda_end"], agent.stage) == (1, 1, 3.3, 3)
-    assert agent._attainable.rewards.vae.img_size == (26, 26)
+    assert agent.attainable.rewards.vae.img_size == (26, 26)
 
 
 @pytest.mark.slow

@@ -35,7 +35,7 @@ ACTIONS = np.float32([[0.1, -0.5], [0.9, 0], [-0.3, 0.3], [0.2, 0.7]])
 def test_an_update_of_all_networks(objective):
     weights = {"nu": 2, "density_nu": 0.5, "temperature": 0.3, "tau": 0.05}
     agent = tfrl.SkillSAC(maze(), skill_n=3, objective=objective, **weights, **PLAIN)._worker
-    learner = agent._learner
+    learner = agent.learner
     check(learner.targets["value"], learner.networks["value"].weights.numpy())
     old, new = scrambled(agent), {}
     actor, towers = (
@@ -109,7 +109,7 @@ def test_with_normalised_inputs_the_units_of_the_state_do_not_matter():
     tfrl.evaluate(agent, large, 2)
     agent.act(np.float32([[0, 999]]), agent.initial_state(1))
     np.testing.assert_equal(agent.get_param_values(), before)
-    assert agent.policy._standard(np.array([[-1e9, 1e9]])).tolist() == [[-5, 5]]
+    assert agent.policy.standard(np.array([[-1e9, 1e9]])).tolist() == [[-5, 5]]
 
 
 @pytest.mark.parametrize("env_reward", [False, True])
@@ -172,7 +172,7 @@ def test_four_clusters_give_four_centroids_which_learning_leaves_alone():
 
 def test_the_stages_of_edl_and_its_siblings():
     agent, env = small("EDL", sibling_epsilon=None)
-    learned, explored = handed_to(agent._worker), agent._members["explorer"]._worker._replay
+    learned, explored = handed_to(agent._worker), agent.members["explorer"]._worker.replay
     paths, policy = play(agent, env, 40, copies=2), agent.policy
 
     # Discovery falls into the third episodes, so the fourth have no siblings.

@@ -1,34 +1,35 @@
 """Building the replay that an agent's settings and parts ask for."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfrl.agents.core.parts import BonusReplay, RankedReplay, ReplayKind, SetReplay
-from tfrl.agents.core.settings import DQNSettings
+from tfrl.agents.core.settings import EpsilonSettings, ReplaySettings
 from tfrl.envs.observations import Leaf, as_given
 from tfrl.envs.spaces import UnitActions
 from tfrl.errors import InputError
 from tfrl.replay.buffer import Replay, Store
 from tfrl.replay.frontier import FrontierReplay
+from tfrl.replay.kinds import BonusReplay, Function, RankedReplay, ReplayKind, SetReplay
 from tfrl.replay.ranked import Ranked, RankedWindows
 from tfrl.replay.selectors import Prioritized, Uniform
 from tfrl.replay.sets import KeyedReplay
 from tfrl.replay.windows import WindowReplay
 from tfrl.replay.writers import NStepWriter
+from tfrl.rewards.bonuses import CountBonus
+from tfrl.rewards.counts import Counts
 
 
 def build(
     kind: ReplayKind | None,
-    config: Any,
+    config: ReplaySettings,
     leaves: Sequence[Leaf],
     actions: UnitActions,
-    counts: Any = None,
+    counts: Counts | None = None,
     needs_windows: bool = False,
 ) -> Store:
-    """`config` is a `ReplaySettings`, and `counts` the agent's `Counts` if it has any."""
-    _require_fitting(kind, config, actions, counts and counts.config)
+    """The default one, or that of `kind`."""
+    _require_fitting(kind, config, actions, counts.config if counts else None)
     layout, selector = (leaves, actions.layout, config.buffer_size), Uniform()
     if config.prioritized:
         shaping = (config.priority_alpha, config.priority_beta, config.priority_beta_steps)
@@ -48,14 +49,16 @@ def build(
     return Replay(*layout, NStepWriter(*horizon), selector)
 
 
-def _require_fitting(kind: Any, config: Any, actions: UnitActions, bonus: Any) -> None:
-    name, is_ranked = type(kind).__name__, isinstance(kind, RankedReplay)
+def _require_fitting(
+    kind: ReplayKind | None, config: ReplaySettings, actions: UnitActions, bonus: CountBonus | None
+) -> None:
+    name, ranked = type(kind).__name__, kind if isinstance(kind, RankedReplay) else None
     if config.prioritized and isinstance(kind, RankedReplay | SetReplay):
         raise InputError(f"a {name} draws in its own way: turn prioritized off")
-    reads_counts = is_ranked and (kind.by == "density" or kind.count_td_scaler)
+    reads_counts = ranked and (ranked.by == "density" or ranked.count_td_scaler)
     if bonus is None and (reads_counts or isinstance(kind, BonusReplay)):
         raise InputError(f"this {name} needs counts: give bonus=tfrl.CountBonus() too")
-    if is_ranked and kind.negative_td_scaler != 1 and not isinstance(config, DQNSettings):
+    if ranked and ranked.negative_td_scaler != 1 and not isinstance(config, EpsilonSettings):
         raise InputError("only a DQN's errors have a sign: leave negative_td_scaler at 1")
     if isinstance(kind, SetReplay):
         if not actions.discrete:
@@ -64,7 +67,7 @@ def _require_fitting(kind: Any, config: Any, actions: UnitActions, bonus: Any) -
             raise InputError("a SetReplay sums bonuses as it stores them: leave stale_limit out")
 
 
-def _namer(key: Any, leaves: Sequence[Leaf]) -> Any:
+def _namer(key: Function, leaves: Sequence[Leaf]) -> Callable[[list[np.ndarray]], list[np.ndarray]]:
     def name(arrays: list[np.ndarray]) -> list[np.ndarray]:
         if key is None:
             return arrays

@@ -1,19 +1,22 @@
-"""The settings of model-free agents: keyword arguments in Python, and flags of the scripts.
+"""The settings that model-free agents share: keyword arguments in Python, and flags of the scripts.
 
 Importing this does not load TensorFlow.
 """
 
+import copy
 import dataclasses
 import difflib
 import math
 import typing
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
-from tfrl import checks
+from tfrl import checks, schedules
 from tfrl.errors import InputError
+from tfrl.storage import keras_optimizers
 
 _SHARES = ("discount", "gae_lambda", "epsilon_start", "epsilon_end", "priority_beta", "decay_to")
+_RATES = ("learning_rate", "critic_learning_rate", "learning_rate_lo")  # These may be schedules.
 _MAY_BE_ZERO = (
     *("random_steps", "memory_size", "weight_decay", "entropy_weight", "value_weight"),
     *("temperature", "noise_sigma", "priority_alpha", "decay_steps", "nec_prior"),
@@ -45,9 +48,9 @@ class Checked:
             near = difflib.get_close_matches(name, names, 1)
             hint = f"did you mean {near[0]}?" if near else f"drop it, or see help(tfrl.{owner})"
             raise InputError(f"{owner} has no setting {name!r}: {hint}")
-        return cls(**values)
+        return cls(**keras_optimizers.spelled_out(values))
 
-    def completed(self, owner: str, env: Any) -> Self:
+    def completed(self, owner: str, env: object) -> Self:
         """With those filled in whose defaults depend on the environment."""
         return self
 
@@ -115,6 +118,10 @@ class ReplaySettings(AgentSettings):
     priority_beta_steps: int = 100_000
     """Steps over which beta rises to 1."""
 
+    def epsilon_at(self, steps: int, episodes: int) -> float | None:
+        """The chance of a random action after that many, for an agent that takes any."""
+        return None
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EpsilonSettings(ReplaySettings):
@@ -128,43 +135,12 @@ class EpsilonSettings(ReplaySettings):
     epsilon_episodes: int = 100
     """The episodes that halve an inverse epsilon, or the period of a cyclic one."""
 
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class DQNSettings(EpsilonSettings):
-    """Those of `DQN`."""
-
-    discount: float = 0.995
-    learning_rate: float = 2e-3
-    decay_steps: int = 100_000
-    """If not 0, the steps over which learning rates fall to decay_to of their start."""
-    batch_size: int = 64
-    update_every: int = 16
-    """Environment steps between rounds of updates."""
-    n_step: int = 5
-    """Rewards that are summed before a target bootstraps."""
-    tau: float = 0.02
-    """The share of the way that a soft target moves after each update."""
-    double: bool = True
-    """The network picks the next action, and its target values it."""
-    dueling: bool = False
-    target: Literal["soft", "hard", "none"] = "soft"
-    target_every: int = 100
-    """Updates between copies to a hard target."""
-    huber: bool = False
-    """Huber's loss in place of the squared error."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class TeamSettings(DQNSettings):
-    """Those of each member of a `DQNTeam`."""
-
-    n_step: int = 1
-    """Must be 1, because the next step is another member's."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.n_step != 1:
-            raise InputError("a team's n_step must be 1, because the next step is another member's")
+    def epsilon_at(self, steps: int, episodes: int) -> float:
+        ends = (self.epsilon_start, self.epsilon_end)
+        if self.epsilon_schedule == "linear":
+            return schedules.linear(*ends, self.epsilon_steps, steps)
+        schedule = schedules.inverse if self.epsilon_schedule == "inverse" else schedules.triangle
+        return schedule(*ends, self.epsilon_episodes, episodes)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -177,130 +153,16 @@ class CriticSettings(ReplaySettings):
     """Default: learning_rate."""
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class DDPGSettings(CriticSettings):
-    """Those of `DDPG`."""
-
-    noise_sigma: float = 0.25
-    """The size of a step of the Ornstein-Uhlenbeck noise, where actions span -1 to 1."""
-    noise_theta: float = 0.15
-    """Its pull towards zero. 1 makes it white noise."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class SoftSettings(CriticSettings):
-    """Those that both kinds of soft actor-critic have."""
-
-    temperature: float = 1.0
-    """The weight of the policy's entropy; if it is tuned, its first value."""
-    tune_temperature: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.tune_temperature and not self.temperature:
-            raise InputError("a temperature of 0 cannot be tuned: turn tune_temperature off")
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class SACSettings(SoftSettings, DDPGSettings):
-    """Those of `SAC`."""
-
-    noise_sigma: float = 0.0
-    """If not 0, the size of a step of Ornstein-Uhlenbeck noise that is added to the actions."""
-    target_entropy: float | None = None
-    """Default: minus the size of an action."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class DiscreteSACSettings(SoftSettings):
-    """Those of `DiscreteSAC`."""
-
-    learning_rate: float = 2e-3
-    decay_steps: int = 100_000
-    """If not 0, the steps over which learning rates fall to decay_to of their start."""
-    update_every: int = 32
-    """Environment steps between rounds of updates."""
-    n_step: int = 5
-    """Rewards that are summed before a target bootstraps."""
-    tau: float = 0.02
-    """The share of the way that a target moves after each update."""
-    entropy_share: float = 0.7
-    """The target entropy, as a share of that of uniform actions."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class _GradientSettings(AgentSettings):
-    activation: Literal["relu", "tanh", "elu", "swish"] = "tanh"
-    max_grad_norm: float | None = 0.5
-    """The gradient is scaled down to this length."""
-    distribution: Literal["auto", "categorical", "gaussian", "beta"] = "auto"
-    """auto is categorical for Discrete actions and gaussian for a Box."""
-    entropy_weight: float = 0.0
-    normalize_advantages: bool = True
-    """Standardise them over each round."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class PPOSettings(_GradientSettings):
-    """Those of `PPO`."""
-
-    reward_to_go: ClassVar[bool] = True
-
-    discount: float = 0.98
-    decay_steps: int = 200_000
-    """If not 0, the steps over which learning rates fall to decay_to of their start."""
-    rollout_steps: int = 1024
-    """Steps of all environments together in a round. Without a critic, episodes are finished."""
-    batch_size: int = 64
-    epochs: int = 10
-    clip: float | None = 0.2
-    """How far a probability ratio may leave 1 and still be pushed. None turns clipping off."""
-    critic: bool = True
-    """Without one, an advantage is the discounted return from its step on."""
-    gae_lambda: float = 0.95
-    value_weight: float = 0.5
-    normalize_rewards: bool = True
-    """Divide rewards by the spread of the discounted returns so far."""
-    memory_size: int = 0
-    """If not 0, the width of a GRU that runs through each episode."""
-    sequence_length: int = 16
-    """Steps that gradients flow back through the memory."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class REINFORCESettings(_GradientSettings):
-    """Those of `REINFORCE`."""
-
-    batch_size: ClassVar[None] = None
-    epochs: ClassVar[int] = 1
-    clip: ClassVar[None] = None
-    critic: ClassVar[bool] = False
-    normalize_rewards: ClassVar[bool] = False
-    memory_size: ClassVar[int] = 0
-
-    learning_rate: float = 2e-3
-    decay_steps: int = 300_000
-    """If not 0, the steps over which learning rates fall to decay_to of their start."""
-    rollout_steps: int = 1
-    """Update when episodes have ended with at least this many steps. 1 means after each."""
-    reward_to_go: bool = True
-    """Weigh a step by the return from there on, not by that of its whole episode."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not self.reward_to_go and self.normalize_advantages:
-            raise InputError(
-                "without reward_to_go, a round of one episode standardises to zero, and nothing "
-                "would be learned: turn normalize_advantages off too"
-            )
-
-
-def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+def _checked(field: "dataclasses.Field[object]", value: Any) -> object:
     """`value` as a plain Python value, if it has the field's type and range."""
     name, kinds = field.name, typing.get_args(field.type) or (field.type,)
     low, high, ends = _RANGES.get(name, (0, math.inf, "()"))
     if name.endswith("hidden_sizes"):
         return checks.layer_sizes(value, name)
+    if name in _RATES and keras_optimizers.is_schedule(value):
+        return copy.deepcopy(value)
+    if name == "optimizer" and keras_optimizers.is_described(value):
+        return value
     if typing.get_origin(field.type) is Literal:
         checks.choice(name, value, kinds)
     elif value is None and type(None) in kinds:

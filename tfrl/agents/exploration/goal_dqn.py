@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.agents.core.off_policy import Leaves
-from tfrl.agents.core.parts import BONUSES, BonusReplay, CountBonus, RankedReplay
+from tfrl.agents.core.base import Leaves
 from tfrl.agents.exploration.settings import GoalDQNSettings
-from tfrl.agents.model_free.dqn import DQN
+from tfrl.agents.model_free.dqn import DQN, DQNLearner
 from tfrl.errors import InputError
 from tfrl.images.sheets import Album
-from tfrl.learners.dqn import DQNLearner
 from tfrl.policies.network import NetworkPolicy
 from tfrl.replay.goals import Routes
+from tfrl.replay.kinds import BonusReplay, RankedReplay
 from tfrl.replay.windows import WindowReplay
+from tfrl.rewards.bonuses import BONUSES, CountBonus
+from tfrl.rewards.counts import Counts
 from tfrl.types import PolicyState
 
 _UNDECIDED, _HANDED_OVER = -1, np.iinfo(np.int64).max
 _UPDATES_AT_ONCE = 20
-_REGRESSION = {"target": "none", "optimizer": "adam", "learning_rate": 2e-3}
+_REGRESSION: dict[str, Any] = {"target": "none", "optimizer": "adam", "learning_rate": 2e-3}
 
 
 class GoalDQN(DQN):
@@ -38,11 +39,13 @@ class GoalDQN(DQN):
         replay: a `RankedReplay` or a `BonusReplay`.
     """
 
-    _settings_type = GoalDQNSettings
+    settings_type = GoalDQNSettings
     _takes = (*BONUSES, RankedReplay, BonusReplay)
     _default_bonus = CountBonus()
     _needs_windows = True
-    _replay: WindowReplay
+    _config: GoalDQNSettings
+    _counts: Counts
+    replay: WindowReplay
     _options: dict[int, dict[str, Any]]  # By number: its `goal` and `weights`.
     _acting: list[int]  # The options that chose the last actions, from `act` to `observe`.
 
@@ -85,7 +88,7 @@ class GoalDQN(DQN):
         # One network takes the weights of each option in turn, so nothing is compiled again.
         self._runner, self._loaded = self._policy.clone(), -1
         config = dataclasses.replace(self._config, **_REGRESSION)
-        self._trainer = DQNLearner(config, self._runner._network)
+        self._trainer = DQNLearner(config, self._runner.network)
         self._untrained = self._trainer.get_state()
         return super()._build_learner()
 
@@ -93,12 +96,15 @@ class GoalDQN(DQN):
         config, novelties = self._config, super()._keep(obs, actions, *outcome)
         self._count_cut_options(*outcome[1:])
         if (
-            self._steps - self._goal_at >= config.goal_state_interval
+            novelties is not None
+            and self._steps - self._goal_at >= config.goal_state_interval
             and novelties.max() > config.goal_state_threshold * self._counts.highest
         ):
             self._add_option([leaf[[novelties.argmax()]] for leaf in obs])
 
-    def _count_cut_options(self, next_obs: Leaves, terminated: Any, truncated: Any) -> None:
+    def _count_cut_options(
+        self, next_obs: Leaves, terminated: np.ndarray, truncated: np.ndarray
+    ) -> None:
         acting, self._acting = self._acting, []
         for i, (number, ended) in enumerate(zip(acting, terminated | truncated, strict=False)):
             if ended and number in self._options:
@@ -109,7 +115,7 @@ class GoalDQN(DQN):
     def _add_option(self, obs: Leaves) -> None:
         config, symbols = self._config, self._counts.symbols
         goal = symbols(obs)
-        routes = Routes(self._replay, symbols, goal[0], self._actions.size)
+        routes = Routes(self.replay, symbols, goal[0], self._actions.size)
         if not routes.exist:  # It was the start of an episode.
             return
         self._options[self._goals] = {"goal": goal[0], "weights": self._trained_on(routes)}
@@ -120,8 +126,8 @@ class GoalDQN(DQN):
     def _trained_on(self, routes: Routes) -> dict[str, np.ndarray]:
         """The weights of an option. It starts as the main network, with all values at 0."""
         config, weights, self._loaded = self._config, self._policy.get_param_values(), -1
-        layers = self._runner._network.by_layer(weights["weights"])
-        for name in self._runner._layers[-1]:
+        layers = self._runner.network.by_layer(weights["weights"])
+        for name in self._runner.last_layer:
             layers[name][...] = 0
         self._runner.set_params(weights)
         self._trainer.set_state(self._untrained)
@@ -143,7 +149,7 @@ class GoalDQN(DQN):
                 if self._loaded != numbers[i]:
                     self._runner.set_params(self._options[numbers[i]]["weights"])
                     self._loaded = numbers[i]
-                actions[i] = self._runner._outputs(obs, {})[0].argmax()
+                actions[i] = self._runner.outputs(obs, {})[0].argmax()
                 taken[i] += 1
         self._acting = numbers.tolist()
         return actions, state | {"option": numbers, "taken": taken}

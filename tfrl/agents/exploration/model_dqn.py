@@ -1,6 +1,6 @@
 """A DQN that explores by looking ahead through a learned model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +9,65 @@ import numpy as np
 import tensorflow as tf
 
 from tfrl import schedules
-from tfrl.agents.core.off_policy import Leaves
-from tfrl.agents.core.parts import BONUSES, BonusReplay, CountBonus, RankedReplay
+from tfrl.agents.core.base import Leaves
 from tfrl.agents.exploration.settings import ModelDQNSettings
-from tfrl.agents.model_free.dqn import DQN
+from tfrl.agents.model_free.dqn import DQN, DQNLearner
+from tfrl.device import Compiled
 from tfrl.envs.spaces import space_name
 from tfrl.errors import InputError
 from tfrl.images.sheets import Album
-from tfrl.learners.model_dqn import ModelDQNLearner
-from tfrl.networks.fast.packed import Packed
+from tfrl.learners.base import Metrics
+from tfrl.learners.replay import means
+from tfrl.losses import value
+from tfrl.networks.fast.flat import Network
 from tfrl.networks.transition import transition_head
 from tfrl.planning import lookahead
 from tfrl.policies.network import NetworkPolicy
 from tfrl.replay.buffer import Batch
+from tfrl.replay.kinds import BonusReplay, RankedReplay
 from tfrl.replay.windows import WindowReplay
+from tfrl.rewards.bonuses import BONUSES, CountBonus
+from tfrl.rewards.counts import Counts
 from tfrl.types import PolicyState
 
 _MOST_SEQUENCES = 4096
 _SHOWN = 8  # Transitions in a picture.
+
+
+class ModelDQNLearner(DQNLearner):
+    """The one extra of a batch is the observation a single step after each of its own.
+
+    Args:
+        policy: gives values and features.
+        scale: gives the factors that bring an observation to unit size.
+    """
+
+    _config: ModelDQNSettings
+
+    def __init__(
+        self,
+        config: ModelDQNSettings,
+        policy: Network,
+        head: Network,
+        scale: Callable[[], tf.Tensor | float],
+    ) -> None:
+        super().__init__(config, policy)
+        self._add("transition", head)
+        self._scale = scale
+
+    def _step(self, batch: Batch, *extras: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        share, next_values = self._config.model_loss, self.value_of(batch.next_obs)
+        with self._training("policy", "transition") as minimise:
+            values, features = self.networks["policy"](batch.obs, training=True)
+            q = value.chosen(values, batch.actions)
+            errors = value.td_errors(q, batch.rewards, batch.discounts, next_values)
+            action = tf.one_hot(batch.actions, values.shape[1])
+            (predicted,) = self.networks["transition"]([*batch.obs, features, action], True)
+            missed = (predicted - tf.cast(extras[0], tf.float32)) * self._scale()
+            loss, model_loss = self._loss(batch, errors), tf.reduce_mean(tf.square(missed))
+            minimise((1 - share) * loss + share * model_loss)
+        self._move_target()
+        return means(loss=loss, q=q, model_loss=model_loss), errors
 
 
 class ModelDQN(DQN):
@@ -40,11 +81,13 @@ class ModelDQN(DQN):
         replay: a `RankedReplay` or a `BonusReplay`.
     """
 
-    _settings_type = ModelDQNSettings
+    settings_type = ModelDQNSettings
     _takes = (*BONUSES, RankedReplay, BonusReplay)
     _default_bonus = CountBonus(beta=0.0, optimism=0.1)
     _needs_windows = True
-    _replay: WindowReplay
+    _config: ModelDQNSettings
+    _counts: Counts
+    replay: WindowReplay
 
     def initial_state(self, n: int) -> PolicyState:
         """`plan` holds the actions that are yet to be played, and then -1."""
@@ -84,17 +127,20 @@ class ModelDQN(DQN):
         return self._new_policy("greedy", dueling=config.dueling, features=True)
 
     def _build_learner(self) -> ModelDQNLearner:
-        network, (leaf,) = self._policy._network, self._observations.leaves
+        network, (leaf,) = self._policy.network, self._observations.leaves
         convolves = leaf.axes == (0, 1, 2) and not network.suits_loops
         sizes = (network.model.outputs[1].shape[1], self._actions.size)
         standardiser = self._policy.standardiser
         self._head = transition_head(leaf, standardiser, *sizes, convolves, self._rng)
-        self._planner, self._predictor = Packed(self._expanded), Packed(self._predicted)
+        self._planner, self._predictor = (
+            Compiled(self._expanded).packed,
+            Compiled(self._predicted).packed,
+        )
         self._album = Album()
         return ModelDQNLearner(self._config, network, self._head, lambda: standardiser.scale(leaf))
 
     def _extras(self, batches: Batch, places: np.ndarray) -> list[np.ndarray]:
-        return self._replay.successors(places)
+        return self.replay.successors(places)
 
     def _explore(self, leaves: Leaves, state: PolicyState) -> tuple[np.ndarray, PolicyState]:
         plan = state["plan"]
@@ -109,7 +155,7 @@ class ModelDQN(DQN):
     def _plan(self, obs: np.ndarray) -> np.ndarray:
         config, (returns, *predicted) = self._config, self._planner(obs)
         depth, actions = config.lookahead_depth, self._actions.size
-        if not self._bonus.optimism:
+        if not self._counts.config.optimism:
             return lookahead.best_plans(returns, [None] * depth, actions, config.discount)
         found = [self._counts.of_each_action([each]) for each in (obs, *predicted)]
         counts, doubted = lookahead.reconciled(found)
@@ -119,12 +165,12 @@ class ModelDQN(DQN):
         return lookahead.cut_short(plans, doubted, actions)
 
     def _expanded(self, obs: tf.Tensor) -> list[tf.Tensor]:
-        config, network = self._config, self._policy._network
+        config, network = self._config, self._policy.network
         tree = (config.lookahead_depth, config.discount)
         return lookahead.expand(obs, lambda each: network([each]), self._after, *tree)
 
     def _predicted(self, obs: tf.Tensor, actions: tf.Tensor) -> list[tf.Tensor]:
-        features = self._policy._network([obs])[1]
+        features = self._policy.network([obs])[1]
         return [self._after(obs, features, tf.one_hot(actions, self._actions.size))]
 
     def _after(self, *inputs: tf.Tensor) -> tf.Tensor:
@@ -135,14 +181,14 @@ class ModelDQN(DQN):
 
     def _strips(self) -> list[np.ndarray]:
         """Rows of present, predicted and true observations, from all over the replay."""
-        places = np.linspace(0, len(self._replay) - 1, _SHOWN).astype(int)
-        obs = self._replay.observations("obs", places)
-        predicted = self._predictor(*obs, self._replay.column("actions", places))
+        places = np.linspace(0, len(self.replay) - 1, _SHOWN).astype(int)
+        obs = self.replay.observations("obs", places)
+        predicted = self._predictor(*obs, self.replay.column("actions", places))
         return list(
-            map(self._counts.symbols.pictures, (obs, predicted, self._replay.successors(places)))
+            map(self._counts.symbols.pictures, (obs, predicted, self.replay.successors(places)))
         )
 
     def draw_pictures_into(self, folder: Path) -> None:
         super().draw_pictures_into(folder)
-        latest = {"latest": self._strips()} if len(self._replay) else {}
+        latest = {"latest": self._strips()} if len(self.replay) else {}
         self._album.write(folder / "transition_model", latest)

@@ -8,17 +8,18 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl import checks
-from tfrl.agents.core.base import require_served
-from tfrl.agents.core.parts import BONUSES, Bonus, BonusReplay, RankedReplay, ReplayKind
+from tfrl.agents.core.base import expected, require_served
 from tfrl.agents.exploration.settings import OptionsDQNSettings
 from tfrl.agents.model_free.dqn import DQN
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.spaces import UnitActions
 from tfrl.errors import InputError
 from tfrl.models import backbones
-from tfrl.policies.options import OptionsPolicy
+from tfrl.policies.options import Behaviour, Option, OptionsPolicy
+from tfrl.replay.kinds import BonusReplay, RankedReplay, ReplayKind
 from tfrl.replay.options import OptionWriter
 from tfrl.replay.windows import WindowReplay
+from tfrl.rewards.bonuses import BONUSES, Bonus
 from tfrl.types import PolicyState, Step
 
 
@@ -34,17 +35,18 @@ class OptionsDQN(DQN):
         replay: a `RankedReplay` or a `BonusReplay`.
     """
 
-    _settings_type = OptionsDQNSettings
+    settings_type = OptionsDQNSettings
     _takes = (*BONUSES, RankedReplay, BonusReplay)
     _needs_windows = True
-    _replay: WindowReplay
+    _config: OptionsDQNSettings
+    replay: WindowReplay
 
     def __init__(
         self,
         env: gym.Env | EnvInfo,
-        options: Sequence[Any] | None = None,
+        options: Sequence[Sequence[int] | Behaviour] | None = None,
         *,
-        backbone: Any = None,
+        backbone: object = None,
         bonus: Bonus | None = None,
         replay: ReplayKind | None = None,
         seed: int | None = None,
@@ -53,17 +55,17 @@ class OptionsDQN(DQN):
         config, env = OptionsDQNSettings.of("OptionsDQN", settings), EnvInfo.of(env)
         self._singles = self._actions = UnitActions(env.action_space)
         require_served("OptionsDQN", self._actions, self._serves)
-        options = None if options is None else _checked(options, env.action_space)
+        options = given = None if options is None else _checked(options, env.action_space)
         settings, backbone = dataclasses.asdict(config), backbones.own_copy("backbone", backbone)
         self.quick_init(locals())
-        if options is None:
-            options = _macros(config, self._singles, checks.generator(seed))
-        choices = env.clone(action_space=gym.spaces.Discrete(self._singles.size + len(options)))
+        self._draws_macros = options is None
+        held = _macros(config, self._singles, checks.generator(seed)) if given is None else given
+        choices = env.clone(action_space=gym.spaces.Discrete(self._singles.size + len(held)))
         super().__init__(
             choices, backbone=backbone, bonus=bonus, replay=replay, seed=seed, **settings
         )
         self.env_info = env
-        self._whole = OptionsPolicy(env, self._policy, options, config.max_option_steps)
+        self._whole = OptionsPolicy(env, self._policy, held, config.max_option_steps)
         self._writer = OptionWriter()
         self._acted: tuple[np.ndarray, PolicyState] | None = None  # From `act` to `observe`.
 
@@ -84,16 +86,21 @@ class OptionsDQN(DQN):
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
         choices, state, _ = super().act(obs, state, deterministic=deterministic)
-        self._acted = actions, state = self._whole._follow(obs, state, choices)
+        self._acted = actions, state = self._whole.follow(obs, state, choices)
         return actions, state, {}
 
     def get_state(self) -> dict[str, Any]:
         own = {"whole": self._whole.get_state(), "writer": self._writer.get_state()}
-        return super().get_state() | own | {"macros": self._drawn_macros(self._whole)}
+        return (
+            super().get_state()
+            | own
+            | {"macros": self._whole.options if self._draws_macros else None}
+        )
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
-        self._adopt(state["macros"])
+        if state["macros"] is not None:
+            self._whole.options = state["macros"]
         self._whole.set_state(state["whole"])
         self._writer.set_state(state["writer"])
 
@@ -105,51 +112,44 @@ class OptionsDQN(DQN):
             running, begins = acted[1]["option"], acted[1]["taken"] == 1
         obs, next_obs = map(self._observations.encode, (step.observations, step.next_observations))
         endings = np.asarray(step.terminated, bool), np.asarray(step.truncated, bool)
-        novelties = self._counts and self._counts.observe(obs, running)
-        steps = self._replay.entries(obs, running, rewards, next_obs, *endings, novelties)
+        novelties = self._counts.observe(obs, running) if self._counts else None
+        steps = self.replay.entries(obs, running, rewards, next_obs, *endings, novelties)
         for entry in self._writer.add(steps, begins):
-            self._replay.extend(entry)
+            self.replay.extend(entry)
         if self._config.train_primitives and (inside := running >= self._singles.size).any():
             apart = steps._replace(actions=singles, streams=-1 - steps.streams)
-            self._replay.extend(apart.picked(inside))
+            self.replay.extend(apart.picked(inside))
 
-    def take_networks_of(self, other: Any) -> None:
-        policy = other.policy if isinstance(other, OptionsDQN) else other
+    def take_networks_of(self, other: object) -> None:
+        policy = expected(other.policy if isinstance(other, OptionsDQN) else other, OptionsPolicy)
         ours, theirs = (
-            [each if isinstance(each, tuple) else type(each).__name__ for each in owner._options]
+            [each if isinstance(each, tuple) else type(each).__name__ for each in owner.options]
             for owner in (self._whole, policy)
         )
         longest = self._config.max_macro_length
         are_macros = all(isinstance(each, tuple) and len(each) <= longest for each in theirs)
-        if ours != theirs and not (are_macros and self._drawn_macros(policy) is not None):
-            raise InputError(f"its values are for other options, {theirs[self._singles.size :]}")
-        super().take_networks_of(other if isinstance(other, OptionsDQN) else policy._chooser)
-        self._adopt(self._drawn_macros(policy))
+        if ours != theirs and not (are_macros and self._draws_macros):
+            raise InputError(f"its values are for other options, {theirs}")
+        super().take_networks_of(other if isinstance(other, OptionsDQN) else policy.chooser)
+        if self._draws_macros:  # Values belong to the sequences that they were learned for.
+            self._whole.options = policy.options
 
-    def _drawn_macros(self, policy: OptionsPolicy) -> Sequence[Any] | None:
-        """The options of `policy`, unless this agent was given its own."""
-        return (
-            policy._options[self._singles.size :]
-            if self._init_args.get("options") is None
-            else None
-        )
-
-    def _adopt(self, options: Sequence[Any] | None) -> None:
-        """Values belong to the sequences that they were learned for."""
-        if options is not None:
-            self._whole._init_args["options"] = list(options)
-            self._whole._options[self._singles.size :] = options
+    @property
+    def _taken_actions(self) -> UnitActions:
+        return self._singles
 
 
-def _macros(config: Any, actions: UnitActions, rng: np.random.Generator) -> list[Any]:
+def _macros(
+    config: OptionsDQNSettings, actions: UnitActions, rng: np.random.Generator
+) -> list[Option]:
     lengths = rng.integers(
         min(2, config.max_macro_length), config.max_macro_length + 1, config.num_macros
     )
     return [tuple((actions.start + rng.integers(actions.size, size=n)).tolist()) for n in lengths]
 
 
-def _checked(options: Any, space: gym.Space) -> list[Any]:
-    found = []
+def _checked(options: Any, space: gym.Space) -> list[Option]:
+    found: list[Any] = []
     for option in options if isinstance(options, Iterable) else [None]:
         is_object = all(callable(getattr(option, name, None)) for name in ("act", "stops"))
         actions = tuple(option) if isinstance(option, Iterable) and not is_object else ()

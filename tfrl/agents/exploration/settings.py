@@ -6,7 +6,8 @@ Importing this does not load TensorFlow.
 import dataclasses
 from typing import Literal
 
-from tfrl.agents.core.settings import DQNSettings, EpsilonSettings
+from tfrl.agents.core.settings import EpsilonSettings
+from tfrl.agents.model_free.settings import DQNSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

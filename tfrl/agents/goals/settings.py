@@ -34,6 +34,17 @@ class GoalSettings(AgentSettings):
     def pays_at_the_end(self) -> bool:
         return self.reward in ("distance", "rivalry") and self.shaping == "terminal"
 
+    @property
+    def factor(self) -> float:
+        """The discount, or its default."""
+        usual = 1.0 if self.pays_at_the_end else _USUAL_DISCOUNT
+        return usual if self.discount is None else self.discount
+
+    @property
+    def copies(self) -> int:
+        """The most copies of a step that aim at other goals."""
+        return 0
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.pays_at_the_end and self.discount not in (None, 1):
@@ -43,8 +54,7 @@ class GoalSettings(AgentSettings):
             )
 
     def resolved(self) -> Self:
-        usual = 1.0 if self.pays_at_the_end else _USUAL_DISCOUNT
-        return dataclasses.replace(self, discount=usual) if self.discount is None else self
+        return dataclasses.replace(self, discount=self.factor)
 
     def completed(self, owner: str, env: Any) -> Self:
         from tfrl.envs import goals
@@ -64,6 +74,7 @@ class EpisodePPOSettings(AgentSettings):
     """Those of a PPO that learns from whole episodes."""
 
     critic: ClassVar[bool] = False  # Within the policy's network.
+    value_weight: ClassVar[float] = 0.0
     memory_size: ClassVar[int] = 0
 
     hidden_sizes: tuple[int, ...] = (64, 64, 64)
@@ -114,3 +125,10 @@ class GoalDDPGSettings(GoalSettings, CriticSettings):
     """The chance of a random action."""
     action_penalty: float = 0.05
     """The weight of the mean squared action in the actor's loss."""
+
+    @property
+    def copies(self) -> int:
+        return self.hindsight_goals if self.reward == "hindsight" else 0
+
+    def epsilon_at(self, steps: int, episodes: int) -> float:
+        return self.epsilon

@@ -6,8 +6,8 @@ Importing this does not load TensorFlow.
 import dataclasses
 from typing import Literal
 
-from tfrl.agents.core.settings import DQNSettings
 from tfrl.agents.goals.settings import GoalDDPGSettings, GoalPPOSettings, GoalSettings
+from tfrl.agents.model_free.settings import DQNSettings
 from tfrl.errors import InputError
 
 
@@ -89,6 +89,10 @@ class ControllerSettings(DQNSettings, GoalSettings):
     success_radius: float = 0.0
     success_ends: bool = True
     hindsight_goals: int = 0
+
+    @property
+    def copies(self) -> int:
+        return self.hindsight_goals
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,16 +1,21 @@
 """Goal agents that set subgoals for a PPO which learns to approach them."""
 
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import ClassVar, cast
 
 import gymnasium as gym
 import numpy as np
 
-from tfrl.agents.core.parts import ICM, RND
-from tfrl.agents.goals.flat import GoalDDPG, GoalPPO
+from tfrl.agents.core.base import ModelFreeAgent
+from tfrl.agents.core.composed import Composed
+from tfrl.agents.goals.ddpg import GoalDDPG
+from tfrl.agents.goals.ppo import GoalPPO
+from tfrl.agents.goals.seeker import GoalSeeker
 from tfrl.agents.hierarchy.levels import Hierarchy
 from tfrl.agents.hierarchy.settings import HierarchicalDDPGSettings, HierarchicalPPOSettings
 from tfrl.envs import goals
 from tfrl.envs.spaces import UnitActions
+from tfrl.rewards.bonuses import ICM, RND
 from tfrl.types import Episode
 
 _WORKER = {"reward": "distance", "shaping": "dense", "success_radius": 0.0, "success_ends": False}
@@ -21,11 +26,16 @@ _WORKER_BATCHES = 5
 class _GoalHierarchy(Hierarchy):
     _link_name = "offset"
     _serves = ("Discrete", "bounded", "unbounded")
-    _manager_type: ClassVar[type]
+    _manager_type: ClassVar[type[GoalPPO | GoalDDPG]]
+    _config: HierarchicalPPOSettings | HierarchicalDDPGSettings
 
     @property
     def episodes_per_start(self) -> int:
-        return self._managers[0].episodes_per_start
+        return self._manager.episodes_per_start
+
+    @property
+    def _manager(self) -> GoalSeeker:
+        return cast(GoalSeeker, self._managers[0])
 
     def _build(self, bonus: ICM | RND | None) -> None:
         config, actions = self._config, UnitActions(self.env_info.action_space)
@@ -41,15 +51,17 @@ class _GoalHierarchy(Hierarchy):
         offsets = gym.spaces.Box(-config.a_range, config.a_range, (size,))
         self._join(offsets, config.hi_skip, (self._manager_type, {}), (GoalPPO, worker), bonus)
 
-    def _learning(self) -> dict[Any, Any]:
-        return self._members if self._config.n_lo_epochs else {"manager": self._managers[0]}
+    def _learning(self) -> Mapping[str, ModelFreeAgent | Composed]:
+        return self.members if self._config.n_lo_epochs else {"manager": self._managers[0]}
 
     def _worker_rewards(self, path: Episode) -> Episode:
         """Its rewards are negative, so an ending would be a prize."""
         return path | {"terminated": np.zeros_like(path["terminated"])}
 
     def _as_managed(self, path: Episode, firsts: np.ndarray, lasts: np.ndarray) -> Episode:
-        reached = self._managers[0]._goals.reaches(path["next_observations"], path["observations"])
+        reached = self._manager.goal_rewards.reaches(
+            path["next_observations"], path["observations"]
+        )
         within = {"reached": np.logical_or.reduceat(reached, firsts)}
         return super()._as_managed(path, firsts, lasts) | within
 
@@ -61,7 +73,7 @@ class HierarchicalPPO(_GoalHierarchy):
         bonus: an `ICM` or an `RND`, for the upper level.
     """
 
-    _settings_type = HierarchicalPPOSettings
+    settings_type = HierarchicalPPOSettings
     _manager_type = GoalPPO
 
 
@@ -72,5 +84,5 @@ class HierarchicalDDPG(_GoalHierarchy):
         bonus: an `ICM` or an `RND`, for the upper level.
     """
 
-    _settings_type = HierarchicalDDPGSettings
+    settings_type = HierarchicalDDPGSettings
     _manager_type = GoalDDPG

@@ -1,39 +1,65 @@
-"""Deep Q-learning."""
+"""Deep Q-learning (Mnih et al. 2015), with the double target of van Hasselt et al. 2016."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
-from tfrl import schedules
+import tensorflow as tf
+
 from tfrl.agents.core.off_policy import OffPolicyAgent
-from tfrl.agents.core.settings import DQNSettings
+from tfrl.agents.model_free.settings import (
+    DQNSettings,
+)
 from tfrl.errors import InputError
-from tfrl.learners.dqn import DQNLearner
+from tfrl.learners.base import Metrics
+from tfrl.learners.replay import ReplayLearner, means
+from tfrl.losses import value
+from tfrl.networks.fast.flat import Network
 from tfrl.policies.network import NetworkPolicy
+from tfrl.replay.buffer import Batch
 
 
-class EpsilonGreedy(OffPolicyAgent):
-    """Takes a random action now and then, by a schedule."""
+class DQNLearner(ReplayLearner):
+    """The policy's network gives the action values."""
 
-    _serves = ("Discrete",)
+    _config: DQNSettings
 
-    @property
-    def epsilon(self) -> float:
-        """The present chance of a random action."""
+    def __init__(self, config: DQNSettings, policy: Network) -> None:
+        super().__init__(config, policy)
+        if config.target != "none":
+            self.targets["policy"] = policy.twin()
+
+    def _step(self, batch: Batch, *extras: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        """Algorithm 1 of the paper, for one batch."""
+        # y = r + discount * Q'(s', argmax Q(s', a'))
+        next_values = self.value_of(batch.next_obs)
+
+        with self._training("policy") as minimise:  # (Q(s, a) - y)^2
+            q = value.chosen(self.networks["policy"](batch.obs, training=True)[0], batch.actions)
+            errors = value.td_errors(q, batch.rewards, batch.discounts, next_values)
+            loss = self._loss(batch, errors)
+            minimise(loss)
+
+        self._move_target()
+        return means(loss=loss, q=q), errors
+
+    def value_of(self, obs: Sequence[tf.Tensor]) -> tf.Tensor:
+        """The `[B]` values that targets bootstrap from."""
+        online = self.networks["policy"]
+        judging = self.targets.get("policy", online)(obs)[0]
+        choosing = online(obs)[0] if self._config.double and self.targets else judging
+        return value.double_value(choosing, judging)
+
+    def _loss(self, batch: Batch, errors: tf.Tensor) -> tf.Tensor:
+        losses = value.huber(errors) if self._config.huber else tf.square(errors)
+        return tf.reduce_mean(batch.weights * losses)
+
+    def _move_target(self) -> None:
         config = self._config
-        ends = (config.epsilon_start, config.epsilon_end)
-        if config.epsilon_schedule == "linear":
-            return schedules.linear(*ends, config.epsilon_steps, self._steps)
-        schedule = schedules.inverse if config.epsilon_schedule == "inverse" else schedules.triangle
-        return schedule(*ends, config.epsilon_episodes, self._episodes)
-
-    def update(self) -> dict[str, float]:
-        metrics = super().update()
-        return metrics and metrics | {"epsilon": self.epsilon}
-
-    def _scheduled_epsilon(self) -> float:
-        return self.epsilon
+        is_due = self.descents["policy"].optimizer.iterations % config.target_every == 0
+        self.move_targets(tf.cast(is_due, tf.float32) if config.target == "hard" else config.tau)
 
 
-class DQN(EpsilonGreedy):
+class DQN(OffPolicyAgent):
     """DQN, by default Double DQN, for Discrete actions. It explores epsilon-greedily.
 
     Args:
@@ -43,8 +69,10 @@ class DQN(EpsilonGreedy):
         replay: a `RankedReplay`, a `BonusReplay` or a `SetReplay`.
     """
 
-    _settings_type: ClassVar[type[DQNSettings]] = DQNSettings
-    _learner: DQNLearner
+    settings_type: ClassVar[type[DQNSettings]] = DQNSettings
+    _serves = ("Discrete",)
+    _config: DQNSettings
+    learner: DQNLearner
 
     def _build_policy(self) -> NetworkPolicy:
         config = self._config
@@ -61,4 +89,4 @@ class DQN(EpsilonGreedy):
         return self._new_policy("greedy", model=self._model, dueling=config.dueling)
 
     def _build_learner(self) -> DQNLearner:
-        return DQNLearner(self._config, self._policy._network)
+        return DQNLearner(self._config, self._policy.network)

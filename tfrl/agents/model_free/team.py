@@ -10,15 +10,16 @@ import numpy as np
 
 from tfrl import checks, trees
 from tfrl.agents.core.composed import Crew
-from tfrl.agents.core.parts import Bonus, ReplayKind
-from tfrl.agents.core.settings import TeamSettings
 from tfrl.agents.model_free.dqn import DQN
+from tfrl.agents.model_free.settings import TeamSettings
+from tfrl.device import Compiled
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
 from tfrl.models import backbones
-from tfrl.networks.fast.packed import Packed
 from tfrl.policies.team import TeamPolicy
 from tfrl.replay.buffer import Batch
+from tfrl.replay.kinds import ReplayKind
+from tfrl.rewards.bonuses import Bonus
 from tfrl.types import PolicyState, Step
 
 _COUNTS = "action_counts"
@@ -38,7 +39,7 @@ class DQNTeam(Crew):
         agents: the members by name.
     """
 
-    _settings_type = TeamSettings
+    settings_type = TeamSettings
     _policy: TeamPolicy
 
     def __init__(
@@ -47,7 +48,7 @@ class DQNTeam(Crew):
         action_counts: Mapping[int, int] | None = None,
         *,
         key: str = "agent",
-        backbone: Any = None,
+        backbone: object = None,
         bonus: Bonus | None = None,
         replay: ReplayKind | None = None,
         seed: int | None = None,
@@ -61,14 +62,14 @@ class DQNTeam(Crew):
         self.quick_init(locals())
         rng, start = checks.generator(seed), getattr(env.action_space, "start", 0)
         self.agents: dict[int, DQN] = {}
-        self._members = self.agents
-        parts = {"backbone": backbone, "bonus": bonus, "replay": replay}
+        parts: dict[str, Any] = {"backbone": backbone, "bonus": bonus, "replay": replay}
         for name, count in action_counts.items():
             own = env.clone(action_space=gym.spaces.Discrete(count, start=start))
             self.agents[name] = DQN(own, seed=int(rng.integers(2**63)), **parts, **settings)
-            self.agents[name]._transforms.append(self._hand_on)
+            self.agents[name].transforms.append(self._hand_on)
+        self.members = dict(self.agents.items())
         self._values = {
-            name: Packed(lambda *obs, agent=agent: [agent._learner.value_of(obs)])
+            name: Compiled(lambda *obs, agent=agent: [agent.learner.value_of(obs)]).packed
             for name, agent in self.agents.items()
         }
         self._policy = TeamPolicy(env, {n: agent.policy for n, agent in self.agents.items()}, key)
@@ -79,14 +80,14 @@ class DQNTeam(Crew):
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
-        return *self._policy._by_turns(self.agents, obs, state, deterministic), {}
+        return *self._policy.by_turns(self.agents, obs, state, deterministic), {}
 
     def observe(self, step: Step) -> None:
-        for name, rows in self._policy._turns(step.observations).items():
+        for name, rows in self._policy.turns(step.observations).items():
             self.agents[name].observe(Step._make([*trees.row(step[:-1], rows), []]))
         for path in step.paths:  # An episode counts for each member that took part.
-            for name in self._policy._turns(path["observations"]):
-                self.agents[name]._count_episodes([path])
+            for name in self._policy.turns(path["observations"]):
+                self.agents[name].count_episodes([path])
 
     def draw_pictures_into(self, folder: Path) -> None:
         for name, agent in self.agents.items():
@@ -95,7 +96,7 @@ class DQNTeam(Crew):
     def _hand_on(self, batch: Batch) -> Batch:
         """Add the next member's value to each reward, so that a member adds none of its own."""
         rows = [leaf.reshape(-1, *leaf.shape[2:]) for leaf in batch.next_obs]
-        names, values = rows[self._policy._naming], np.zeros(batch.rewards.size, np.float32)
+        names, values = rows[self._policy.naming], np.zeros(batch.rewards.size, np.float32)
         for name in np.unique(names).tolist():  # On all rows, since each shape is compiled anew.
             values = np.where(names == name, self._values[name](*rows)[0], values)
         rewards = batch.rewards + batch.discounts * values.reshape(batch.rewards.shape)

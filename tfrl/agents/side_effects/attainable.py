@@ -5,25 +5,81 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from tfrl import memory, schedules
+from tfrl.agents.core.settings import AgentSettings
+from tfrl.agents.side_effects.auxiliary import AuxiliaryRewards
 from tfrl.agents.side_effects.settings import AUPSettings
+from tfrl.device import Compiled
 from tfrl.envs.observations import Leaf
 from tfrl.envs.spaces import UnitActions
-from tfrl.learners.attainable import AttainableLearner
+from tfrl.learners.base import Metrics
+from tfrl.learners.replay import ReplayLearner, means
+from tfrl.losses import value
 from tfrl.networks.builder import Builder
+from tfrl.networks.fast.flat import Network
 from tfrl.networks.standardiser import Standardiser
-from tfrl.replay.buffer import Replay
+from tfrl.replay.buffer import Batch, Replay
 from tfrl.replay.selectors import Uniform
 from tfrl.replay.writers import NStepWriter
-from tfrl.rewards.auxiliary import AuxiliaryRewards
 
+_TAU = 0.1
+_ROWS = (1, 8, 32)  # The batch sizes that are compiled for `gains`.
 Leaves = list[np.ndarray]
 _VAE_BATCH = 64
 _VAE_ROUND = 100  # Updates between two environment steps, where a run can be saved or stopped.
 _VALUE_ROUND = 8  # Updates in one compiled call.
 _ROWS_AT_ONCE = 256
 _LAST_RATE_SHARE = 0.05
+
+
+class AttainableLearner(ReplayLearner):
+    """Learns what each reward could still give, as a mean for each step.
+
+    The last leaf of a batch's observations holds their `[B, n]` rewards. An ending is taken to last
+    for ever and to go on paying, or finishing a task would count as losing them all.
+
+    The network learns only the gain over the state's own reward, which a view of the surroundings
+    can tell when the reward is that of a whole board. It gives the no-op's gain, and every other
+    action's gap from that: the gaps are what matters, and they are small.
+    """
+
+    _main = "values"
+
+    def __init__(self, config: AUPSettings, network: Network, noop: int) -> None:
+        super().__init__(AgentSettings(learning_rate=config.aux_learning_rate), network)
+        self.targets["values"] = network.twin()
+        self._discount, self._count, self._noop = config.aux_discount, config.n_rfn, noop
+        self._huber = config.aux_huber
+        self._valued = Compiled(lambda *obs: [self._values(network, obs)])
+
+    def gains(self, obs: Sequence[np.ndarray]) -> np.ndarray:
+        """`[N, n, A]` action values, less the rewards of `obs`."""
+        return self._valued.by_rows(_ROWS, *obs)
+
+    def _values(self, network: Network, obs: Sequence[tf.Tensor]) -> tf.Tensor:
+        outputs = tf.reshape(network(obs)[0], [obs[0].shape[0], self._count, -1])
+        is_noop = tf.one_hot(self._noop, outputs.shape[2])
+        return outputs[:, :, self._noop, None] + (1 - is_noop) * outputs
+
+    def _step(self, batch: Batch, *extras: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
+        (*obs, rewards), (*next_obs, next_rewards) = batch.obs, batch.next_obs
+        online, target, size = self.networks["values"], self.targets["values"], rewards.shape[0]
+
+        def rows(network: Network, seen: Sequence[tf.Tensor]) -> tf.Tensor:
+            return tf.reshape(self._values(network, seen), [size * self._count, -1])
+
+        best = value.double_value(rows(online, next_obs), rows(target, next_obs))
+        later = batch.discounts[:, None] * tf.reshape(best, [size, -1])
+        wanted = self._discount * (next_rewards - rewards) + later
+        with self._training("values") as minimise:
+            taken = value.chosen(rows(online, obs), tf.repeat(batch.actions, self._count))
+            errors = tf.reshape(taken, [size, -1]) - wanted
+            losses = tf.reduce_mean(self._huber * value.huber(errors / self._huber), axis=1)
+            minimise(tf.reduce_mean(losses))
+        self.move_targets(_TAU)
+        return means(loss=losses), losses
 
 
 class Attainable:

@@ -6,19 +6,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import keras
 import numpy as np
 
 from tfrl import checks, schedules
 from tfrl.agents.core.base import OwnerOfNetworks, checked_rewards
-from tfrl.agents.core.on_policy import PPO
 from tfrl.agents.model_free.dqn import DQN
+from tfrl.agents.model_free.ppo import PPO
+from tfrl.agents.side_effects import auxiliary
 from tfrl.agents.side_effects.attainable import Attainable
 from tfrl.agents.side_effects.settings import AUPSettings
 from tfrl.envs import raw
 from tfrl.errors import InputError
 from tfrl.policies.network import NetworkPolicy
-from tfrl.rewards import auxiliary
-from tfrl.serializable import Serializable, assign
+from tfrl.serializable import Serializable, assign, recipe
 from tfrl.types import PolicyState, Step
 
 _OF_LAST_STAGE = {
@@ -36,9 +37,13 @@ class AUP(OwnerOfNetworks):
         agent: a `PPO` or a `DQN`, for Discrete actions. It is trained in place.
         noop: the action that does nothing.
         aux_key: the entry of a Dict observation that the auxiliary rewards read. By default, all.
+
+    Attributes:
+        attainable: what the first two stages learn.
     """
 
-    _settings_type = AUPSettings
+    settings_type = AUPSettings
+    _config: AUPSettings
 
     def __init__(
         self,
@@ -54,7 +59,8 @@ class AUP(OwnerOfNetworks):
                 f"agent must be a tfrl.PPO(env) or a tfrl.DQN(env), got a {type(agent).__name__}"
             )
         settings = self._configure(settings, agent.env_info)
-        self._agent, self.env_info, self._actions = agent, agent.env_info, agent._actions
+        self._agent, self.env_info, self._actions = agent, agent.env_info, agent.policy.unit_actions
+        self._coder = agent.policy.coder
         if not self._actions.discrete:
             raise InputError(
                 f"AUP compares Discrete actions, got {self._actions.space}: wrap the environment "
@@ -69,25 +75,30 @@ class AUP(OwnerOfNetworks):
                 stacklevel=2,
             )
         self._rng, self._steps, self._paid = checks.generator(seed), 0, 0.0
-        leaves = agent._observations.leaves
-        self._attainable = Attainable(
+        leaves = self._coder.leaves
+        self.attainable = Attainable(
             self._config, leaves, self._actions, self._noop, aux_key, self._rng
         )
-        self._attainable.standardiser.switch(agent._config.standardize)
+        self.attainable.standardiser.switch(recipe(agent)["settings"]["standardize"])
 
     @property
     def policy(self) -> NetworkPolicy:
         return self._agent.policy
 
     @property
+    def networks(self) -> dict[str, keras.Model]:
+        """Those of its agent."""
+        return self._agent.networks
+
+    @property
     def stage(self) -> int:
         """1 while it makes the rewards, 2 while it learns their values, and 3 from then on."""
-        return self._attainable.stage
+        return self.attainable.stage
 
     def auxiliary_rewards(self, obs: Any) -> np.ndarray:
         """`[N, n_rfn]` for a batch of observations, standardised on the steps of stage 1."""
         self._require_past(1, "rewards")
-        return self._attainable.rewards(self._agent._observations.encode(obs))
+        return self.attainable.rewards(self._coder.encode(obs))
 
     def auxiliary_values(self, obs: Any) -> np.ndarray:
         """`[N, n_rfn, actions]`: the best discounted mean of each reward after each action."""
@@ -113,7 +124,7 @@ class AUP(OwnerOfNetworks):
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
         if deterministic or self.stage == 3:
             return self._agent.act(obs, state, deterministic=deterministic)
-        count = len(self._agent._observations.encode(obs)[0])
+        count = len(self._coder.encode(obs)[0])
         return self._actions.decode(self._rng.integers(self._actions.size, size=count)), state, {}
 
     def observe(self, step: Step) -> None:
@@ -126,13 +137,13 @@ class AUP(OwnerOfNetworks):
             self._steps, self._paid = self._steps + len(rewards), float(penalties.mean())
             return
         sides = step.observations, step.next_observations
-        obs, after = map(self._agent._observations.encode, sides)
+        obs, after = map(self._coder.encode, sides)
         endings = np.asarray(step.terminated, bool), np.asarray(step.truncated, bool)
-        self._attainable.observe(obs, self._actions.encode(step.actions), after, *endings)
+        self.attainable.observe(obs, self._actions.encode(step.actions), after, *endings)
 
     def update(self) -> dict[str, float]:
         if self.stage < 3:
-            return self._attainable.update()
+            return self.attainable.update()
         metrics = self._agent.update()
         return metrics and metrics | {"lambda": self._lambda, "penalty": self._paid}
 
@@ -148,16 +159,16 @@ class AUP(OwnerOfNetworks):
         return type(self)(**arguments.pop("settings") | arguments | overrides)
 
     def get_params(self) -> dict[str, Any]:
-        return self._argument_params() | self._attainable.params
+        return self._argument_params() | self.attainable.params
 
     def get_state(self) -> dict[str, Any]:
         own = {"rng": self._rng.bit_generator.state, "steps": self._steps}
-        return super().get_state() | own | {"attainable": self._attainable.get_state()}
+        return super().get_state() | own | {"attainable": self.attainable.get_state()}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
-        with self._attainable.standardiser.taking(state["params"]):
+        with self.attainable.standardiser.taking(state["params"]):
             super().set_state(state)
-        self._attainable.set_state(state["attainable"])
+        self.attainable.set_state(state["attainable"])
         self._rng.bit_generator.state, self._steps = state["rng"], state["steps"]
 
     @property
@@ -171,12 +182,12 @@ class AUP(OwnerOfNetworks):
         return schedules.linear(*ends, config.lambda_steps, self._steps)
 
     @property
-    def exported_encoder(self) -> Any:
-        return self._attainable.rewards.vae and self._attainable.rewards.encoder()
+    def exported_encoder(self) -> keras.Model | None:
+        return self.attainable.rewards.vae and self.attainable.rewards.encoder()
 
     def _gains(self, obs: Any) -> np.ndarray:
         self._require_past(2, "values")
-        return self._attainable.learner.gains(self._agent._observations.encode(obs))
+        return self.attainable.learner.gains(self._coder.encode(obs))
 
     def _indices(self, name: str, actions: Any) -> np.ndarray:
         given, space = np.asarray(actions), self._actions.space
@@ -193,29 +204,31 @@ class AUP(OwnerOfNetworks):
     def _argument_params(self) -> dict[str, Any]:
         return {f"agent/{name}": value for name, value in self._agent.get_params().items()}
 
-    def take_networks_of(self, other: Any) -> None:
+    def take_networks_of(self, other: object) -> None:
         if not isinstance(other, AUP):
             self._agent.take_networks_of(other)
             return
-        is_alike = type(other._agent) is type(self._agent)
-        self._agent.take_networks_of(other._agent if is_alike else other.policy)
-        if other.stage == 3 and other._preparation() == self._preparation():
-            self._attainable.standardiser.follow(other._attainable.standardiser)
-            assign(self._attainable.params, other._attainable.params)
-            self._attainable.set_state(copy.deepcopy(other._attainable.get_state()))
+        theirs = recipe(other)["agent"]
+        self._agent.take_networks_of(theirs if type(theirs) is type(self._agent) else other.policy)
+        if other.stage == 3 and _preparation(other) == _preparation(self):
+            self.attainable.standardiser.follow(other.attainable.standardiser)
+            assign(self.attainable.params, other.attainable.params)
+            self.attainable.set_state(copy.deepcopy(other.attainable.get_state()))
 
-    def _preparation(self) -> dict[str, Any]:
-        """The settings of stages 1 and 2."""
-        own = {k: v for k, v in vars(self._config).items() if k not in _OF_LAST_STAGE}
-        return own | {"noop": self._noop, "aux_key": self._init_args["aux_key"]}
-
-    def _copy_to_targets(self) -> None:
-        self._agent._copy_to_targets()
-        self._attainable.learner.move_targets()
+    def reset_targets(self) -> None:
+        self._agent.reset_targets()
+        self.attainable.learner.move_targets()
 
     def named_histograms(self) -> dict[str, np.ndarray]:
-        return self._agent.named_histograms() | self._attainable.learner.histograms()
+        return self._agent.named_histograms() | self.attainable.learner.histograms()
 
     def draw_pictures_into(self, folder: Path) -> None:
         if isinstance(self._agent, DQN):
             self._agent.draw_pictures_into(folder)
+
+
+def _preparation(aup: AUP) -> dict[str, object]:
+    """The arguments that stages 1 and 2 depend on."""
+    arguments = recipe(aup)
+    arguments |= arguments.pop("settings")
+    return {k: v for k, v in arguments.items() if k not in {*_OF_LAST_STAGE, "seed"}}

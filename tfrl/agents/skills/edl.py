@@ -2,25 +2,26 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import gymnasium as gym
 import numpy as np
 
 from tfrl import checks, trees
-from tfrl.agents.core.episodes import noted
-from tfrl.agents.core.parts import ICM, RND
-from tfrl.agents.goals.flat import GoalPPO
+from tfrl.agents.core.base import ModelFreeAgent, noted
+from tfrl.agents.core.composed import Composed
+from tfrl.agents.goals.ppo import GoalPPO
+from tfrl.agents.goals.rewards import distance, name_of
+from tfrl.agents.skills.quantizer import Quantizer
 from tfrl.agents.skills.settings import EDLSettings
 from tfrl.agents.skills.skill_sac import SkillSAC, WithSkills
 from tfrl.envs import goals
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.observations import vectors
 from tfrl.errors import InputError
-from tfrl.learners.quantizer import Quantizer
 from tfrl.networks.builder import Builder
 from tfrl.policies.skills import worker_env
-from tfrl.rewards.goals import distance, name_of
+from tfrl.rewards.bonuses import ICM, RND
 from tfrl.types import Episode, PolicyState
 
 _STATES = 4096  # That are drawn from the explorer's replay.
@@ -47,9 +48,10 @@ class EDL(WithSkills):
         bonus: an `ICM` or an `RND`, for the explorer.
     """
 
-    _settings_type = EDLSettings
+    settings_type = EDLSettings
     _serves = ("bounded",)
     episodes_per_start = 2
+    _config: EDLSettings
     _first: dict[bytes, int]  # The skills of first siblings, by their starts.
 
     def __init__(
@@ -77,7 +79,7 @@ class EDL(WithSkills):
     @property
     def code_use(self) -> np.ndarray:
         """Each skill's share of the states, or zeros until they are sorted."""
-        return self._policy._code_use.copy()
+        return self._policy.code_use.copy()
 
     def act(
         self, obs: Any, state: PolicyState, *, deterministic: bool = False
@@ -87,7 +89,7 @@ class EDL(WithSkills):
         if not deterministic and self._has_skills:
             state = self._as_siblings(obs, state)
         elif not deterministic:
-            actor = self._members.get("explorer", actor)
+            actor = self.members.get("explorer", actor)
         actions, state, notes = actor.act(obs, state, deterministic=deterministic)
         return actions, state, notes | stage
 
@@ -96,14 +98,14 @@ class EDL(WithSkills):
         if self._has_skills or (states is None and self._steps < self._config.explore_steps):
             return super().update()
         if states is None:
-            states = self._members["explorer"]._visited(_STATES)
+            states = cast(SkillSAC, self.members["explorer"]).visited(_STATES)
         return self._discover(states) if len(states) else {}
 
     def clone(self, **overrides: Any) -> Self:
         """With other `states`, it discovers its skills anew."""
         twin = super().clone(**overrides)
         if "states" in overrides:
-            twin._policy._code_use[...] = twin._policy._moments.count[...] = 0
+            twin.policy.code_use[...] = twin.policy.moments.count[...] = 0
         return twin
 
     def get_state(self) -> dict[str, Any]:
@@ -115,7 +117,11 @@ class EDL(WithSkills):
 
     @property
     def _has_skills(self) -> bool:
-        return bool(self._policy._code_use.any())
+        return bool(self._policy.code_use.any())
+
+    @property
+    def _centroids(self) -> np.ndarray:
+        return self._policy.params_beside_members["centroids"]
 
     @property
     def _radius(self) -> float:
@@ -123,47 +129,46 @@ class EDL(WithSkills):
 
         Without that prize, siblings that merely scatter around it would earn the most there is.
         """
-        centroids = self._policy._centroids
+        centroids = self._centroids
         gaps = np.sort(np.linalg.norm(centroids[:, None] - centroids, axis=2), axis=1)
         return _NEAR * float(gaps[:, 1].mean())
 
     def _build(self, bonus: ICM | RND | None) -> None:
         config = self._config
         goal = {"reward": "rivalry", "success_radius": 0.0, "success_ends": False}
-        goal |= {"standardize": config.standardize}
+        goal |= {"standardize": False}  # Discovery fixes the statistics.
         self._join(self._member(_Worker, worker_env(self.env_info, config.code_size), **goal), True)
         if self._states is None:
             own = {
                 name: getattr(config, name) for name in ("skill_n", "hidden_sizes", "activation")
             }
             own |= {"objective": "smm", "normalize_inputs": True}
-            self._members["explorer"] = SkillSAC(
+            self.members["explorer"] = SkillSAC(
                 self.env_info, bonus=bonus, seed=self._seed(), **own
             )
         self._first = {}
 
-    def _learning(self) -> dict[Any, Any]:
+    def _learning(self) -> Mapping[str, ModelFreeAgent | Composed]:
         stage = "worker" if self._has_skills else "explorer"
-        return {name: member for name, member in self._members.items() if name == stage}
+        return {name: member for name, member in self.members.items() if name == stage}
 
     def _discover(self, states: np.ndarray) -> dict[str, float]:
-        config, policy, moments = self._config, self._policy, self._policy._moments
+        config, policy, moments = self._config, self._policy, self._policy.moments
         sizes = states.shape[1], config.code_size
         networks = [
             Builder(vectors(given), self._rng).mlp(config.hidden_sizes, config.activation, made)
             for given, made in (sizes, sizes[::-1])
         ]
         moments.add(states)
-        found = Quantizer(config, *networks).fit(policy._standard(states), self._rng)
+        found = Quantizer(config, *networks).fit(policy.standard(states), self._rng)
         codes = found.codes - found.codes.mean(axis=0)  # Their offset and scale are arbitrary.
-        policy._codes[...] = codes / (np.linalg.norm(codes, axis=1).mean() or 1.0)
-        policy._code_use[...] = found.shares
-        policy._centroids[...] = moments.mean + moments.deviation * found.centroids
+        codes /= np.linalg.norm(codes, axis=1).mean() or 1.0
+        policy.place_skills(codes, moments.mean + moments.deviation * found.centroids, found.shares)
         return {"codes_used": float(np.count_nonzero(found.shares))}
 
     def _as_siblings(self, obs: Any, state: PolicyState) -> PolicyState:
         """An episode that repeats the start of another gets its skill."""
-        fresh, state = np.flatnonzero(state["skill"] < 0), self._policy._drawn(state)
+        fresh, state = np.flatnonzero(state["skill"] < 0), self._policy.with_skills(state)
         for index in fresh.tolist():
             if (start := name_of(trees.row(obs, index))) in self._first:
                 state["skill"][index] = self._first.pop(start)
@@ -173,15 +178,15 @@ class EDL(WithSkills):
             del self._first[next(iter(self._first))]
         return state
 
-    def _absorb(self, path: Episode, copies: int) -> None:
-        if not self._has_skills and "explorer" in self._members:
-            self._members["explorer"]._absorb(path, copies)
+    def absorb(self, path: Episode, copies: int) -> None:
+        if not self._has_skills and "explorer" in self.members:
+            self.members["explorer"].absorb(path, copies)
         elif self._has_skills and noted(path, "learning", self)[0]:
             views, policy = self._views(path), self._policy
-            goal = {"desired_goal": policy._centroids[path["agent_infos"]["skill"]]}
+            goal = {"desired_goal": self._centroids[path["agent_infos"]["skill"]]}
             for side, view in views.items():
-                views[side] = policy._standardised(view) | goal | {"achieved_goal": view["state"]}
+                views[side] = policy.standardised(view) | goal | {"achieved_goal": view["state"]}
             gaps = distance(views["next_observations"]["achieved_goal"], goal["desired_goal"])
             is_near, is_last = gaps < self._radius, path["terminated"] | path["truncated"]
             own = {"reached": is_near & is_last, "bonuses": _STAYING * is_near / len(gaps)}
-            self._worker._absorb(path | views | own, copies)
+            self._worker.absorb(path | views | own, copies)

@@ -7,7 +7,6 @@ few channels. Which form replaces them depends on the shape, as timed by
 """
 
 import itertools
-from typing import Any
 
 import tensorflow as tf
 
@@ -16,21 +15,23 @@ from tfrl.networks.fast.gradients import with_gradients
 _BORDER = [[0, 0], [1, 1], [1, 1], [0, 0]]
 
 
-def halve(x: tf.Tensor, kernel: Any) -> tf.Tensor:
+def halve(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """`[B, 2H, 2W, C]` to `[B, H, W, F]`, by a kernel `[4, 4, C, F]`."""
     return with_gradients(_down, _down_gradients)(x, tf.convert_to_tensor(kernel))
 
 
-def double(y: tf.Tensor, kernel: Any) -> tf.Tensor:
+def double(y: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """`[B, H, W, F]` to `[B, 2H, 2W, C]`, by a kernel `[4, 4, C, F]`: the transpose of `halve`."""
     return with_gradients(_up, _up_gradients)(y, tf.convert_to_tensor(kernel))
 
 
-def _down_gradients(x: tf.Tensor, kernel: tf.Tensor, above: tf.Tensor) -> Any:
+def _down_gradients(
+    x: tf.Tensor, kernel: tf.Tensor, above: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
     return _up(above, kernel), _kernel_gradient(x, above)
 
 
-def _up_gradients(y: tf.Tensor, kernel: tf.Tensor, above: tf.Tensor) -> Any:
+def _up_gradients(y: tf.Tensor, kernel: tf.Tensor, above: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return _down(above, kernel), _kernel_gradient(above, y)
 
 
@@ -94,7 +95,7 @@ def _patches(x: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.concat(pairs, axis=-1), [-1, 16 * channels])
 
 
-def _overlapped(patches: tf.Tensor, size: Any, channels: int) -> tf.Tensor:
+def _overlapped(patches: tf.Tensor, size: tf.TensorShape, channels: int) -> tf.Tensor:
     """The transpose of `_patches`: each window is added back where it came from."""
     height, width = size
     pairs = tf.reshape(patches, [-1, height, width, 2, 2, 2, 2 * channels])

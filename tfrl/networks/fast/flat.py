@@ -5,20 +5,21 @@ With small networks that is most of the time.
 """
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl.device import Compiled
 from tfrl.errors import InputError
 
 
 class _Weights(keras.Variable):
     is_read = False  # Whether `Network.arrays` has the present value.
 
-    def assign(self, value: Any) -> Any:
+    def assign(self, value: object) -> tf.Tensor:
         self.is_read = False
         return super().assign(value)
 
@@ -33,18 +34,21 @@ class Network:
 
     Attributes:
         weights: the trainable weights.
+        shapes: those of the layers' variables within it.
         buffers: the other variables, such as frozen weights and batch-norm statistics.
         suits_loops: false with convolutions, which XLA runs many times slower inside a loop.
-        is_mirrored: whether its owner reads `arrays` after each update.
+        is_mirrored: whether a `Mirror` reads `arrays` after each update.
     """
 
     is_mirrored = False
 
-    def __init__(self, model: Any, parts: Mapping[str, Any], quick: Any = None) -> None:
+    def __init__(
+        self, model: keras.Model, parts: Mapping[str, keras.Layer], quick: keras.Model | None = None
+    ) -> None:
         self.model, self._parts, self._quick = model, parts, model if quick is None else quick
         self.suits_loops = not any("Conv" in type(x).__name__ for x in model._flatten_layers())
-        self._trained: dict[str, Any] = {}
-        self._kept: dict[str, Any] = {}
+        self._trained: dict[str, keras.Variable] = {}
+        self._kept: dict[str, keras.Variable] = {}
         for owner, part in parts.items():
             trainable = set(map(id, part.trainable_variables))
             for index, variable in enumerate(part.variables):
@@ -53,7 +57,7 @@ class Network:
         values = [np.ravel(variable.numpy()) for variable in self._trained.values()]
         self._sizes = [len(value) for value in values]
         self._ends = np.cumsum(self._sizes).tolist()
-        self._shapes = [tuple(variable.shape) for variable in self._trained.values()]
+        self.shapes = [tuple(variable.shape) for variable in self._trained.values()]
         self.weights = _Weights(np.concatenate(values), dtype="float32", name="weights")
         self._mirror = np.empty(self._ends[-1], np.float32)
         self._arrays = self.by_layer(self._mirror)
@@ -63,9 +67,11 @@ class Network:
             )
             for name, variable in self._kept.items()
         }
+        self._views: dict[str, keras.Model] = {}
+        self._copier: Compiled | None = None
 
     @property
-    def params(self) -> dict[str, Any]:
+    def params(self) -> dict[str, keras.Variable]:
         """All variables by name."""
         return {"weights": self.weights, **self.buffers}
 
@@ -73,10 +79,11 @@ class Network:
         """The model's outputs. With `training`, batch-norm statistics and dropout seeds move on."""
         return self.bound(training)(inputs)
 
-    def bound(self, training: bool) -> Callable[[Sequence[tf.Tensor]], list[tf.Tensor]]:
-        """For many calls in a row, which then share one cut of the vector."""
-        pieces = zip(tf.split(self.weights.value, self._sizes), self._shapes, strict=True)
-        shaped = [tf.reshape(piece, shape) for piece, shape in pieces]
+    def bound(
+        self, training: bool, weights: np.ndarray | None = None
+    ) -> Callable[[Sequence[tf.Tensor]], list[tf.Tensor]]:
+        """For many calls in a row, which then share one cut of its vector, or of `weights`."""
+        shaped = cut(self.weights.value if weights is None else weights, self.shapes)
         return functools.partial(self._outputs, shaped, training)
 
     def _outputs(
@@ -98,7 +105,7 @@ class Network:
         twin.follow(self)
         return twin
 
-    def follow(self, other: "Network", share: Any = None) -> None:
+    def follow(self, other: "Network", share: float | tf.Tensor | None = None) -> None:
         """Move every variable by `share` of the way to that of `other`, or else copy it."""
         for ours, theirs in zip(self.params.values(), other.params.values(), strict=True):
             if share is None or ours.dtype != "float32":
@@ -130,13 +137,33 @@ class Network:
 
     def by_layer(self, vector: np.ndarray) -> dict[str, np.ndarray]:
         """Views of a vector that is laid out as the weights are."""
-        layout = zip(self._trained, self._ends, self._sizes, self._shapes, strict=True)
+        layout = zip(self._trained, self._ends, self._sizes, self.shapes, strict=True)
         return {name: vector[end - size : end].reshape(shape) for name, end, size, shape in layout}
 
-    def as_keras(self) -> Any:
+    def as_keras(self) -> keras.Model:
         """`model`, after giving it the present values."""
-        for name, value in self.arrays().items():
-            self._trained[name].assign(value.copy())
-        for name, buffer in self.buffers.items():
-            self._kept[name].assign(buffer)
+        self._copy_to_model()
         return self.model
+
+    def view(self, name: str, build: Callable[[], keras.Model]) -> keras.Model:
+        """A model on the layers of `as_keras`, built once, which `refresh_views` keeps current."""
+        if name not in self._views:
+            self._views[name] = build()
+        return self._views[name]
+
+    def refresh_views(self) -> None:
+        """To be called after the variables have changed. It costs nothing until there is a view."""
+        if self._views:
+            self._copier = self._copier or Compiled(self._copy_to_model, jit_compile=False)
+            self._copier()
+
+    def _copy_to_model(self) -> None:
+        values = [*cut(self.weights.value, self.shapes), *self.buffers.values()]
+        for variable, value in zip((self._trained | self._kept).values(), values, strict=True):
+            variable.assign(value)
+
+
+def cut(vector: tf.Tensor, shapes: Sequence[tuple[int, ...]]) -> list[tf.Tensor]:
+    """A vector's consecutive pieces, in these shapes."""
+    pieces = tf.split(vector, list(map(math.prod, shapes)))
+    return [tf.reshape(piece, shape) for piece, shape in zip(pieces, shapes, strict=True)]

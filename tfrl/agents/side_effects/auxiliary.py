@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfrl.agents.side_effects.settings import AUPSettings
 from tfrl.envs.observations import Leaf
 from tfrl.errors import InputError
 from tfrl.models.vae.vae import VAE
@@ -40,7 +41,7 @@ class AuxiliaryRewards:
 
     def __init__(
         self,
-        config: Any,
+        config: AUPSettings,
         leaves: Sequence[Leaf],
         key: str | None,
         standardiser: Standardiser,
@@ -76,7 +77,7 @@ class AuxiliaryRewards:
         own = {"weights": self._weights, "range": self._range, **self._moments.params}
         return own | {f"vae/{k}": v for k, v in (self.vae.get_params() if self.vae else {}).items()}
 
-    def encoder(self) -> Any:
+    def encoder(self) -> keras.Model:
         """That of the VAE, for 255 times the numbers that it sees, whatever their range is."""
         (low, high), inner = self._range, self.vae.encoder
         if not low.any() and (high == 1).all():
@@ -119,7 +120,9 @@ class AuxiliaryRewards:
         if self.vae:
             self.vae.set_state({**state, "params": self.vae.get_param_values()})
 
-    def _new_vae(self, config: Any, shape: tuple[int, ...], rng: np.random.Generator) -> VAE:
+    def _new_vae(
+        self, config: AUPSettings, shape: tuple[int, ...], rng: np.random.Generator
+    ) -> VAE:
         if shape[2] > _LONGEST_VECTOR:
             raise InputError(
                 f"the VAE takes vectors of at most {_LONGEST_VECTOR} numbers, got {shape[2]}: show "

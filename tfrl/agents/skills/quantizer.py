@@ -1,16 +1,17 @@
 """A VQ-VAE that sorts states into a few codes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrl.agents.skills.settings import EDLSettings
+from tfrl.device import Compiled
 from tfrl.learners.base import Learner, Metrics
-from tfrl.learners.descent import Descent, minimize_all
+from tfrl.learners.descent import Descent
 from tfrl.losses import skills
 from tfrl.networks.fast.flat import Network
-from tfrl.networks.fast.packed import Packed
 
 _ROUND = (50, 256)  # Updates in one call, and the states in each.
 _RARE = 0.6  # A code that has less than this part of an even share of the states is placed anew.
@@ -25,19 +26,26 @@ class Codebook(NamedTuple):
 
 
 class Quantizer(Learner):
-    """`config` has `skill_n`, `code_size`, `commitment` and `discover_updates`."""
+    """Trains an encoder, a decoder and the codes between them."""
 
     _main = "encoder"
+    _config: EDLSettings
 
-    def __init__(self, config: Any, encoder: Network, decoder: Network) -> None:
+    def __init__(self, config: EDLSettings, encoder: Network, decoder: Network) -> None:
         super().__init__(config, encoder)
-        self.networks["decoder"] = decoder
+        self._add("decoder", decoder)
         self._codes = keras.Variable(np.zeros((config.skill_n, config.code_size)), dtype="float32")
-        for name, weights in {"decoder": decoder.weights, "codes": self._codes}.items():
-            self.descents[name] = Descent(weights, config.learning_rate, config)
-        self._encode, self._decode = Packed(lambda x: encoder([x])), Packed(lambda x: decoder([x]))
-        self._nearest = Packed(lambda x: [skills.nearest(x, self._codes.value)])
-        self._fitted = Packed(lambda share, batches: self._repeat(self._step, batches, share))
+        self.descents["codes"] = Descent(
+            self._codes, config.learning_rate, config, [self._codes.shape]
+        )
+        self._encode, self._decode = (
+            Compiled(lambda x: encoder([x])).packed,
+            Compiled(lambda x: decoder([x])).packed,
+        )
+        self._nearest = Compiled(lambda x: [skills.nearest(x, self._codes.value)]).packed
+        self._fitted = Compiled(
+            lambda share, batches: self._repeat(self._step, batches, share)
+        ).packed
 
     def fit(self, states: np.ndarray, rng: np.random.Generator) -> Codebook:
         """Train on `[N, S]` standardised states, with a rate that falls to nothing."""
@@ -67,10 +75,10 @@ class Quantizer(Learner):
         self._codes.assign(codes)
 
     def _step(self, states: tf.Tensor) -> tuple[Metrics, tf.Tensor]:
-        def loss() -> tuple[tf.Tensor, tf.Tensor]:
+        with self._training(*self.descents) as minimise:
             (encodings,) = self.networks["encoder"]([states])
             codes, gaps = skills.quantised(encodings, self._codes.value, self._config.commitment)
             errors = tf.reduce_sum(tf.square(self.networks["decoder"]([codes])[0] - states), axis=1)
-            return (tf.reduce_mean(errors + gaps),) * 2
-
-        return {"loss": minimize_all(list(self.descents.values()), loss)}, tf.zeros([])
+            loss = tf.reduce_mean(errors + gaps)
+            minimise(loss)
+        return {"loss": loss}, tf.zeros([])

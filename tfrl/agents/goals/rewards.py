@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfrl import trees
+from tfrl.agents.goals.settings import GoalSettings
 from tfrl.errors import InputError
 from tfrl.types import SIDES, Episode
 
@@ -62,13 +63,13 @@ class GoalRewards:
     may see: any anti-goal, and under terminal shaping the share of `horizon` that has passed.
 
     Args:
-        config: a completed `GoalSettings`.
+        config: with its radius and ending filled in.
 
     Attributes:
         hidden_size: the width of `hidden`.
     """
 
-    def __init__(self, config: Any, goal_size: int, horizon: int) -> None:
+    def __init__(self, config: GoalSettings, goal_size: int, horizon: int) -> None:
         self._config, self._horizon = config, horizon
         self.hidden_size = goal_size * (config.reward == "rivalry") + config.pays_at_the_end
         self._waiting: dict[bytes, Episode] = {}  # For their siblings, by start and goal.
@@ -80,13 +81,16 @@ class GoalRewards:
         path = {"reached": self.reaches(path["next_observations"], path["observations"])} | path
         if config.reward == "rivalry":
             return self._rivals(path, copies)
-        if config.reward == "hindsight" and config.hindsight_goals:
+        if config.copies:
             return [self._paid(path), *self._hindsight(path, rng)]
         return [self._paid(path)]
 
-    def reaches(self, obs: Any, aiming: Any) -> np.ndarray:
+    def reaches(
+        self, obs: Mapping[str, np.ndarray], aiming: Mapping[str, np.ndarray]
+    ) -> np.ndarray:
         """Whether each of `obs` meets the desired goal of `aiming`."""
-        return distance(obs["achieved_goal"], aiming["desired_goal"]) <= self._config.success_radius
+        radius = self._config.success_radius or 0.0
+        return distance(obs["achieved_goal"], aiming["desired_goal"]) <= radius
 
     def get_state(self) -> dict[str, Any]:
         return {"waiting": copy.deepcopy(self._waiting), "has_paired": self._has_paired}
@@ -132,7 +136,7 @@ class GoalRewards:
         return [self._paid(pair[i], ends[1 - i]) for i in range(2) if kept[i]]
 
     def _hindsight(self, path: Episode, rng: np.random.Generator) -> list[Episode]:
-        steps, later = later_steps(len(path["reached"]), self._config.hindsight_goals, rng)
+        steps, later = later_steps(len(path["reached"]), self._config.copies, rng)
         copies = trees.row(path, steps)
         goal = {"desired_goal": path["next_observations"]["achieved_goal"][later]}
         copies |= {side: copies[side] | goal for side in SIDES}
