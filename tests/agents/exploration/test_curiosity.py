@@ -43,7 +43,7 @@ def test_icm_pays_the_forward_error_and_descends_both_errors(discrete):
     paid = agent._curiosity.observe(OBS, actions, NEXT_OBS)
     np.testing.assert_allclose(paid, 2 * errors(old)[0], rtol=1e-4)
 
-    batch = agent._curiosity.replay.sample((1, 4), rng)[0]
+    batch = agent._curiosity._replay.sample((1, 4), rng)[0]
     batch = batch._replace(obs=[OBS[None]], actions=actions[None], next_obs=[NEXT_OBS[None]])
     learner.update(batch, rng)
     np.testing.assert_allclose(

@@ -180,7 +180,7 @@ def test_each_stage_trains_its_own_part_and_no_other():
             after = agent.get_param_values()
             changed[stage] |= {n.split("/")[0] for n in after if (after[n] != before[n]).any()}
     assert changed == {1: {"rewards"}, 2: {"values"}, 3: {"agent"}}
-    assert agent.attainable.rewards.vae.step == 250 and len(agent.attainable.replay) == 0
+    assert agent.attainable.rewards.vae.step == 250 and len(agent.attainable._replay) == 0
 
 
 def test_a_clone_has_its_own_agent_and_keeps_the_stages_that_still_hold():
