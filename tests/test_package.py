@@ -46,7 +46,7 @@ def test_every_setting_of_an_agent_is_in_the_reference():
     pages += ("planning",)
     reference = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in pages)
     for public in (getattr(tfrl, name) for name in tfrl.__all__):
-        settings = getattr(public, "_settings_type", public)
+        settings = getattr(public, "settings_type", public)
         for field in dataclasses.fields(settings) if dataclasses.is_dataclass(settings) else ():
             assert f"`{field.name}`" in reference
             assert public is settings or field.name in public.__doc__
