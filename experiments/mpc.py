@@ -1,10 +1,13 @@
 """Model-based control: collect data, fit a dynamics model, plan through it, and repeat."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import tfrl
 from tfrl import script
+
+if TYPE_CHECKING:
+    import gymnasium as gym
 
 _ONLY_FOR = {
     "noise_beta": ("planner", "icem"),
@@ -113,34 +116,45 @@ class Settings(script.RunSettings):
                 )
         return complete
 
+    def pick(self, *names: str) -> dict[str, Any]:
+        """Resolved settings, as the keyword arguments of the same names."""
+        return {name: getattr(self, name) for name in names}
 
-def build_planner(s: Any) -> Any:
+
+def build_planner(s: Settings) -> "tfrl.Planner | None":
     """iCEM or MPPI. The controller builds the other planners itself."""
-    script.integers(1, n_candidates=s.n_candidates, num_cem_iters=s.num_cem_iters)
-    shared = {"candidates": s.n_candidates, "iterations": s.num_cem_iters}
+    script.integers(1, **s.pick("n_candidates", "num_cem_iters"))
+    assert s.n_candidates and s.num_cem_iters
+    assert s.percent_elites is not None and s.initial_std is not None
     if s.planner == "icem":
         script.within("percent_elites", s.percent_elites, 0, 1, "(]")
-        elites = max(1, round(s.percent_elites * s.n_candidates))
         return tfrl.ICEM(
-            elites=elites, initial_std=s.initial_std, noise_beta=s.noise_beta, **shared
+            candidates=s.n_candidates,
+            iterations=s.num_cem_iters,
+            elites=max(1, round(s.percent_elites * s.n_candidates)),
+            **s.pick("initial_std", "noise_beta"),
         )
     if s.planner == "mppi":
-        return tfrl.MPPI(temperature=s.temperature, std=s.initial_std, **shared)
+        return tfrl.MPPI(
+            candidates=s.n_candidates,
+            iterations=s.num_cem_iters,
+            std=s.initial_std,
+            **s.pick("temperature"),
+        )
     return None
 
 
-def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
+def build_agent(s: Settings, env: "gym.Env") -> "tfrl.MPCAgent":
     """Wire the models, the controller and the agent together."""
     import numpy as np
 
     seeds = iter(np.random.SeedSequence(s.seed).generate_state(6).tolist())
-    names = ("learning_rate", "weight_decay", "batch_size", "valid_split_ratio", "patience")
-    fitting = {name: getattr(s, name) for name in names}
-    network = {"hidden_sizes": s.hidden_sizes, "activation": s.activation}
+    fitting = s.pick("learning_rate", "weight_decay", "batch_size", "valid_split_ratio", "patience")
+    network = s.pick("hidden_sizes", "activation")
 
-    dynamics: Any
+    dynamics: tfrl.WorldModel
     if s.model == "ensemble":
-        own = {"num_models": s.num_models, "variance_power": s.variance_power}
+        own = s.pick("num_models", "variance_power")
         dynamics = tfrl.DynamicsEnsemble(env, seed=next(seeds), **own, **network, **fitting)
     else:
         model_type = tfrl.MLPDynamics if s.model == "mlp" else tfrl.RNNDynamics
@@ -151,7 +165,7 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
             f"the termination is unknown for {s.env}: use --termination learned"
         )
     learned: dict[str, Any] = {}
-    outcomes: dict[Literal["reward", "termination"], Any] = {
+    outcomes: dict[Literal["reward", "termination"], type] = {
         "reward": tfrl.RewardModel,
         "termination": tfrl.TerminationModel,
     }
@@ -168,33 +182,22 @@ def build_agent(s: Any, env: Any) -> "tfrl.MPCAgent":
         learned["reward_fn"] = script.upright_reward(env, s.tilt_penalty)
     policy_seed, agent_seed = next(seeds), next(seeds)
     if s.guide:
-        learned["guide"] = tfrl.SAC(
-            env, discount=s.discount, random_steps=s.random_steps, seed=next(seeds)
-        )
+        learned["guide"] = tfrl.SAC(env, seed=next(seeds), **s.pick("discount", "random_steps"))
     policy = tfrl.MPCController(
         env,
         dynamics,
         use_cem=s.planner == "cem",
-        horizon=s.horizon,
-        n_candidates=s.n_candidates,
-        num_cem_iters=s.num_cem_iters,
-        percent_elites=s.percent_elites,
-        initial_std=s.initial_std,
-        novelty_penalty=s.novelty_penalty,
-        n_particles=s.n_particles,
-        discount=s.discount,
         planner=build_planner(s),
-        precision=s.precision,
         seed=policy_seed,
+        **s.pick("horizon", "n_candidates", "num_cem_iters", "percent_elites", "initial_std"),
+        **s.pick("novelty_penalty", "n_particles", "discount", "precision"),
         **learned,
     )
     return tfrl.MPCAgent(
         policy,
-        random_steps=s.random_steps,
-        refit_steps=s.refit_steps,
-        epochs=s.epochs,
-        guide_share=s.guide_share if s.guide else 0.0,
+        guide_share=(s.guide and s.guide_share) or 0.0,
         seed=agent_seed,
+        **s.pick("random_steps", "refit_steps", "epochs"),
     )
 
 

@@ -1,12 +1,15 @@
 """Control from pixels: collect frames, train a VAE, fit latent dynamics and reward, and plan."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import tfrl
 from tfrl import script
 
-DEFAULTS: dict[str, Any] = {
+if TYPE_CHECKING:
+    import gymnasium as gym
+
+DEFAULTS: dict[str, float] = {
     "steps": 5000,
     "channels": 3,
     "latent_dim": 8,
@@ -18,7 +21,7 @@ DEFAULTS: dict[str, Any] = {
     "learn_termination": True,
 }
 # Changes to DEFAULTS by environment.
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, dict[str, float]] = {
     "tfrl/PointMass-v0": {"learn_termination": False},
     # Its speed shows as a fraction of a pixel, and keypoints are too coarse for that.
     "Pendulum-v1": {
@@ -100,25 +103,24 @@ class Settings(script.RunSettings):
     def name(self) -> str:
         return f"{self.script_name()}-{script.registered_id(self.env)}"
 
+    def pick(self, *names: str) -> dict[str, Any]:
+        """Settings that were filled in, as the keyword arguments of the same names."""
+        return {name: getattr(self, name) for name in names}
 
-def build_agent(s: Any, env: Any) -> "tfrl.PixelMPCAgent":
+
+def build_agent(s: Settings, env: "gym.Env") -> "tfrl.PixelMPCAgent":
     """Wire the VAE, the latent models, the controller and the agent together."""
     import numpy as np
 
     seeds = iter(np.random.SeedSequence(s.seed).generate_state(6).tolist())
     vae = tfrl.VAE(
-        s.latent_dim,
-        s.img_size,
-        s.channels,
         lr=s.vae_learning_rate,
         batch_size=s.vae_batch_size,
-        beta=s.beta,
-        filters=s.filters,
-        keypoints=s.keypoints,
         seed=next(seeds),
+        **s.pick("latent_dim", "img_size", "channels", "beta", "filters", "keypoints"),
     )
     latent = tfrl.LatentPolicy.inner_env(env, vae)
-    fitting = {name: getattr(s, name) for name in ("hidden_sizes", "learning_rate", "batch_size")}
+    fitting = s.pick("hidden_sizes", "learning_rate", "batch_size")
     fitting["valid_split_ratio"] = 0.1
     ending = tfrl.TerminationModel(latent, num_models=1, seed=next(seeds), **fitting)
     controller = tfrl.MPCController(
@@ -129,26 +131,21 @@ def build_agent(s: Any, env: Any) -> "tfrl.PixelMPCAgent":
         use_cem=True,
         percent_elites=0.1,
         seed=next(seeds),
-        **{
-            n: getattr(s, n)
-            for n in ("horizon", "n_candidates", "num_cem_iters", "novelty_penalty")
-        },
+        **s.pick("horizon", "n_candidates", "num_cem_iters", "novelty_penalty"),
     )
-    names = ("random_steps", "refit_steps", "epochs", "vae_updates")
     return tfrl.PixelMPCAgent(
         tfrl.LatentPolicy(env, vae, controller),
-        prediction_weight=s.prediction_weight,
-        reward_weight=s.reward_weight,
-        max_shift=s.max_shift,
         seed=next(seeds),
-        **{name: getattr(s, name) for name in names},
+        **s.pick("prediction_weight", "reward_weight", "max_shift"),
+        **s.pick("random_steps", "refit_steps", "epochs", "vae_updates"),
     )
 
 
 def main(settings: Settings) -> None:
     """Train, and leave the encoder and its pictures beside the run's other files."""
     with script.make_env(settings, settings.env, "frames") as inner:
-        s: Any = settings.filled(DEFAULTS | PRESETS.get(script.registered_id(settings.env), {}))
+        s = settings.filled(DEFAULTS | PRESETS.get(script.registered_id(settings.env), {}))
+        assert s.channels is not None
         env = tfrl.ImgWrapperEnv(inner, img_size=(*s.img_size, s.channels), time_steps=s.time_steps)
         agent = build_agent(s, env)
         script.train(s, agent, env)

@@ -4,10 +4,13 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import tfrl
 from tfrl import script
+
+if TYPE_CHECKING:
+    import numpy as np
 
 DEFAULT_ENV = "Pendulum-v1"
 DEFAULT_SHAPE = (64, 64, 3)
@@ -59,15 +62,14 @@ class Settings(script.ScriptSettings):
         return f"{self.script_name()}-{script.registered_id(self.env or DEFAULT_ENV)}"
 
 
-def frames(sampler: "tfrl.Sampler") -> Iterator[Any]:
+def frames(sampler: "tfrl.Sampler") -> "Iterator[np.ndarray]":
     """What random actions bring into view."""
     while True:
         yield sampler.step(random=True).observations[0]
 
 
-def main(settings: Settings) -> None:
+def main(s: Settings) -> None:
     """Open the pictures or the environment, and train."""
-    s: Any = settings
     script.integers(0, seed=s.seed)
     script.integers(1, steps=s.steps)
     script.integers(0, keep_every=s.keep_every)
@@ -76,33 +78,35 @@ def main(settings: Settings) -> None:
             "--env, its flags and --time-steps do not go with --images: give one source"
         )
     with contextlib.ExitStack() as stack:
-        source: Any
+        source: script.PictureSource | Iterator[np.ndarray]
         if s.images is None:
             inner = stack.enter_context(script.make_env(s, s.env or DEFAULT_ENV, "frames"))
             name = script.registered_id(s.env or DEFAULT_ENV)
             defaults = {"env": DEFAULT_ENV, "img_size": DEFAULT_SHAPE[:2], "channels": 3}
             s = s.filled(defaults | {"keypoints": KEYPOINTS.get(name, 0)})
+            assert s.img_size is not None and s.channels is not None
             env = tfrl.ImgWrapperEnv(
                 inner, None, True, (*s.img_size, s.channels), None, s.time_steps
             )
             sampler = tfrl.Sampler(env, None, 1, s.max_path_length, seed=s.seed)
             source = frames(stack.enter_context(sampler))
         else:
-            s = s.filled({"keypoints": 0})
             if s.folder.resolve() == s.images.resolve():
                 raise script.InputError(
                     "the run would train on its own pictures: give another --run-dir"
                 )
             source = script.PictureSource(s.images)
-            *size, channels = source.shape or DEFAULT_SHAPE
-            size = size if max(size) <= LARGEST_KEPT_SIDE else DEFAULT_SHAPE[:2]
-            s = s.filled({"img_size": tuple(size), "channels": channels})
+            shape = source.shape or DEFAULT_SHAPE
+            size = shape[:2] if max(shape[:2]) <= LARGEST_KEPT_SIDE else DEFAULT_SHAPE[:2]
+            s = s.filled({"img_size": tuple(size), "channels": shape[2], "keypoints": 0})
 
+        assert s.img_size is not None and s.channels is not None
         names = ("lr", "batch_size", "likelihood", "beta", "free_bits", "filters", "keypoints")
         options = {name: getattr(s, name) for name in (*names, "seed")}
         vae = tfrl.VAE(s.latent_dim, s.img_size, s.channels * s.time_steps, **options)
         recorded = {"script": s.script_name()} | s.recorded()
-        script.train_vae(vae, source, recorded.pop("steps"), s.folder, recorded)
+        del recorded["steps"]
+        script.train_vae(vae, source, s.steps, s.folder, recorded)
     print(f"Saved the run. Look at {s.folder}/reconstructions.png, and reuse encoder.keras")
 
 

@@ -17,6 +17,7 @@ if "keras" not in sys.modules:  # Keras reads this once, and prefers it to its k
 _EXPORTS = {
     "AUP": "agents.side_effects.aup",
     "BonusReplay": "replay.kinds",
+    "Bounds": "planning.base",
     "CountBonus": "rewards.bonuses",
     "Curriculum": "envs.tasks.curriculum",
     "DDPG": "agents.model_free.ddpg",
@@ -29,6 +30,7 @@ _EXPORTS = {
     "GoalDDPG": "agents.goals.ddpg",
     "GoalDQN": "agents.exploration.goal_dqn",
     "GoalPPO": "agents.goals.ppo",
+    "Guide": "planning.guidance",
     "HDQN": "agents.hierarchy.discrete",
     "HierarchicalDDPG": "agents.hierarchy.subgoals",
     "HierarchicalPPO": "agents.hierarchy.subgoals",
@@ -37,6 +39,7 @@ _EXPORTS = {
     "ICM": "rewards.bonuses",
     "ImgWrapperEnv": "envs.wrappers.frames",
     "LatentPolicy": "policies.latent",
+    "LearningGuide": "planning.guidance",
     "MLPDynamics": "models.dynamics.mlp",
     "MPCAgent": "agents.model_based.mpc",
     "MPCController": "policies.mpc",
@@ -44,10 +47,13 @@ _EXPORTS = {
     "ModelDQN": "agents.exploration.model_dqn",
     "NEC": "agents.exploration.nec",
     "NormalizedEnv": "envs.wrappers.normalized",
+    "Objective": "planning.base",
     "OptionsDQN": "agents.exploration.options_dqn",
     "PPO": "agents.model_free.ppo",
     "PixelMPCAgent": "agents.model_based.pixel_mpc",
+    "Planner": "planning.base",
     "Policy": "policies.base",
+    "Prediction": "models.dynamics.world_model",
     "REINFORCE": "agents.model_free.ppo",
     "RL2Env": "envs.wrappers.rl2",
     "RND": "rewards.bonuses",
@@ -60,10 +66,13 @@ _EXPORTS = {
     "Sampler": "sampling.sampler",
     "Serializable": "serializable",
     "SetReplay": "replay.kinds",
+    "SizedPlanner": "planning.base",
     "SkillSAC": "agents.skills.skill_sac",
+    "StatefulPlanner": "planning.base",
     "TerminationModel": "models.outcomes",
     "Trials": "envs.wrappers.trials",
     "VAE": "models.vae.vae",
+    "WorldModel": "models.dynamics.world_model",
     "evaluate": "training.evaluation",
     "load": "snapshots",
     "load_minari": "sampling.datasets",
@@ -108,9 +117,18 @@ if TYPE_CHECKING:
     from tfrl.models.dynamics.mlp import MLPDynamics as MLPDynamics
     from tfrl.models.dynamics.recurrent import RNNDynamics as RNNDynamics
     from tfrl.models.dynamics.report import model_report as model_report
+    from tfrl.models.dynamics.world_model import Prediction as Prediction
+    from tfrl.models.dynamics.world_model import WorldModel as WorldModel
     from tfrl.models.outcomes import RewardModel as RewardModel
     from tfrl.models.outcomes import TerminationModel as TerminationModel
     from tfrl.models.vae.vae import VAE as VAE
+    from tfrl.planning.base import Bounds as Bounds
+    from tfrl.planning.base import Objective as Objective
+    from tfrl.planning.base import Planner as Planner
+    from tfrl.planning.base import SizedPlanner as SizedPlanner
+    from tfrl.planning.base import StatefulPlanner as StatefulPlanner
+    from tfrl.planning.guidance import Guide as Guide
+    from tfrl.planning.guidance import LearningGuide as LearningGuide
     from tfrl.planning.icem import ICEM as ICEM
     from tfrl.planning.mppi import MPPI as MPPI
     from tfrl.policies.base import Policy as Policy

@@ -9,6 +9,8 @@ from typing import Any
 import runs
 
 import tfrl
+from tfrl.planning.base import Stateless
+from tfrl.planning.cem import CEM
 
 _EPISODES = 10
 
@@ -36,8 +38,10 @@ def score(case: str, folder: Path, seed: int) -> tuple[int, float]:
     with tfrl.Sampler("Pusher-v5", policy, _EPISODES, 100, seed=1000 + seed) as sampler:
         total = sum(path["rewards"].sum() for path in sampler.obtain_samples())
     planner = policy._planner
+    planner = planner.planner if isinstance(planner, Stateless) else planner
     if isinstance(planner, tfrl.ICEM):
         return sum(planner.populations) + planner.kept + 1, total / _EPISODES
+    assert isinstance(planner, CEM | tfrl.MPPI)
     return planner.candidates * planner.iterations, total / _EPISODES
 
 

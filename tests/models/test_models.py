@@ -9,6 +9,7 @@ from toys import Point
 
 import tfrl
 from tfrl.models import fitting
+from tfrl.models.epochs import Reporter
 from tfrl.models.row_trainer import bootstrap
 
 SMALL = {"hidden_sizes": (32, 32), "batch_size": 64, "learning_rate": 3e-3, "seed": 0}
@@ -129,6 +130,8 @@ def test_early_stopping_restores_each_members_best(persistency, epochs, best):
         [weights],
         config,
         max_epochs=100,
+        reporter=Reporter(),
+        rate=lambda: 1.0,
     )
     assert (result["epochs"], weights.numpy().tolist(), result["holdout_error"]) == (
         epochs,

@@ -46,7 +46,7 @@ def test_swish_is_x_times_sigmoid(form):
 def test_a_network_gives_the_same_in_a_plan(sizes, activation):
     rng = np.random.default_rng(0)
     network = EnsembleMLP(3, sizes, activation, rng)
-    for bias in network.biases:
+    for bias in list(network.weights.values())[1::2]:
         bias.assign(rng.normal(size=bias.shape))
     x = rng.normal(0, 3, (3, 7, sizes[0])).astype(np.float32)
 
@@ -82,7 +82,7 @@ def test_variance_has_a_finite_gradient_at_extremes():
 
 
 def test_members_start_differently_and_scale_with_their_own_fan_in():
-    kernel = EnsembleMLP(5, (100, 50), swish, np.random.default_rng(0)).kernels[0].numpy()
+    kernel = EnsembleMLP(5, (100, 50), swish, np.random.default_rng(0)).weights["kernel_0"].numpy()
     assert abs(np.corrcoef(kernel[0].ravel(), kernel[1].ravel())[0, 1]) < 0.05
     np.testing.assert_allclose(kernel.std(axis=(1, 2)), 1 / math.sqrt(3 * 100), rtol=0.05)
 

@@ -18,7 +18,7 @@ def test_ported_defaults():
     ported = {"reward_model": None, "use_reward_model": False, "discount": 1, "use_cem": False}
     ported |= {"n_candidates": 1024, "horizon": 10, "num_cem_iters": 8, "percent_elites": 0.05}
     assert defaults.items() >= ported.items()
-    assert controller(use_cem=True, n_candidates=1024)._planner.elites == 51
+    assert controller(use_cem=True, n_candidates=1024)._planner.planner.elites == 51
 
 
 def test_cem_is_within_2_percent_of_the_riccati_optimum():

@@ -31,3 +31,10 @@ def test_a_run_without_a_preset_is_resumed_and_plotted_as_a_plain_one(tmp_path):
     main([*RUN.split(), "--preset=plain", "--steps=5", "--seed=1", f"--run-dir={tmp_path / 'new'}"])
     folders = (run, tmp_path / "new")
     assert list(curves.group(list(map(RunFolder, folders)))) == ["Reacher-v5"]
+
+
+def test_the_protocols_that_users_derive_from_and_an_optimisers_recipe_load():
+    stored = tfrl.load(STORED / "protocols.pkl")
+    assert stored["classes"] == [getattr(tfrl, each.__name__) for each in stored["classes"]]
+    rates = stored["model"].fit(epochs=1).history["learning_rate"]
+    assert rates == pytest.approx([0.025])  # It halves 0.1 in each epoch, and had had one.

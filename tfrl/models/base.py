@@ -1,14 +1,16 @@
 """What all learned models share: a growing data set with a hold-out, statistics, and saving."""
 
 import abc
+import contextlib
 import functools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from tfrl import checks, memory
 from tfrl.envs import raw
@@ -19,14 +21,19 @@ from tfrl.losses.supervised import squared_error
 from tfrl.models import fitting
 from tfrl.models.columns import are_constant
 from tfrl.models.dataset import UNKNOWN, Dataset
+from tfrl.models.epochs import Callbacks, FitResult, Reporter
+from tfrl.models.network import Network, UsersNetwork
+from tfrl.models.optimizers import Optimizer
+from tfrl.models.paths import each_path, transitions
 from tfrl.models.row_trainer import RowTrainer, floats_per_row
 from tfrl.networks import activations
 from tfrl.networks.ensemble import EnsembleMLP
 from tfrl.networks.normalizer import Normalizer
-from tfrl.serializable import Serializable, assign
+from tfrl.serializable import Serializable
 from tfrl.types import Episode
 
-_Result = TypeVar("_Result")
+Data = ArrayLike | Sequence[Episode] | None
+"""An argument of `fit`: a column, or the paths that stand for all columns."""
 
 
 class Model(Serializable, abc.ABC):
@@ -35,7 +42,7 @@ class Model(Serializable, abc.ABC):
     A subclass sets `_network`, which maps standardised inputs `[E, B, I]` to `[E, B, O]`.
     """
 
-    _network: Any
+    _network: Network
     _PATH_KEYS: tuple[str, ...]  # The columns of a path that `fit` takes, in order.
     _BY_EPISODE = False  # Whether whole episodes are held out.
 
@@ -54,6 +61,7 @@ class Model(Serializable, abc.ABC):
             config.valid_split_ratio,
             self._BY_EPISODE,
         )
+        self._optimizer: Optimizer | None = None  # Until the first fit.
         self._rate_share = 1.0  # Of the learning rate. It falls after a fit that diverges.
 
     @abc.abstractmethod
@@ -61,10 +69,25 @@ class Model(Serializable, abc.ABC):
         """The widths of the inputs and of the targets."""
 
     @abc.abstractmethod
-    def _rows(self, *columns: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _rows(self, *columns: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Check the columns named by `_PATH_KEYS`, and turn them into inputs and targets."""
 
-    def get_params(self) -> dict[str, Any]:
+    @property
+    def members(self) -> int:
+        """The networks in its ensemble."""
+        return self._members
+
+    @property
+    def network(self) -> keras.Model:
+        """A Keras model on its weights, from standardised inputs to standardised targets."""
+        return self._network.model
+
+    @property
+    def _lent_variables(self) -> list[keras.Variable]:
+        is_users = isinstance(self._network, UsersNetwork)
+        return [] if is_users else list(self._network.weights.values())
+
+    def get_params(self) -> dict[str, keras.Variable]:
         statistics = {
             f"{name}_{weight.name}": weight
             for name, normalizer in (("input", self._inputs), ("target", self._targets))
@@ -77,8 +100,7 @@ class Model(Serializable, abc.ABC):
         self.forget_precision()
 
     def get_state(self) -> dict[str, Any]:
-        trained = "_optimizer" in vars(self)
-        optimizer = [np.array(v.numpy()) for v in self._optimizer.variables] if trained else []
+        optimizer = [] if self._optimizer is None else self._optimizer.get_state()
         own = {"rng": self._rng.bit_generator.state, "optimizer": optimizer}
         return super().get_state() | self._data.get_state() | own | {"rate_share": self._rate_share}
 
@@ -89,16 +111,16 @@ class Model(Serializable, abc.ABC):
         self._data.set_state(state)
         self._rate_share = state.get("rate_share", 1.0)
         if state["optimizer"]:
-            assign(
-                fitting.numbered(self._optimizer.variables), fitting.numbered(state["optimizer"])
-            )
+            self._started().set_state(state["optimizer"])
         else:
-            self._forget_optimizer()
+            self._optimizer = None
+            vars(self).pop("_trainer", None)
 
     @functools.cached_property
     def needs_float64(self) -> bool:
         """Whether float32 would blur the data that it was fitted to, as at a large offset."""
-        return self._is_blurred()
+        with tf.init_scope():  # A user's trace may be the first to ask.
+            return self._is_blurred()
 
     def forget_precision(self) -> None:
         """Have `needs_float64` follow statistics that were assigned."""
@@ -108,6 +130,13 @@ class Model(Serializable, abc.ABC):
         """Drop the rows that it keeps."""
         self._data.clear()
 
+    def without_training_state(self) -> Self:
+        """A copy that has the parameters, but neither the data nor the optimiser."""
+        twin = self.clone()
+        twin.forget_data()
+        twin.set_state(twin.get_state() | {"optimizer": []})
+        return twin
+
     def learn(
         self, paths: Sequence[Episode], epochs: int, is_fresh: bool = True
     ) -> dict[str, float]:
@@ -116,20 +145,18 @@ class Model(Serializable, abc.ABC):
         Args:
             is_fresh: whether the paths are new samples, even where they equal earlier ones.
         """
-        self._add(self._pieces((paths,)), is_fresh)
+        self._data.add(self._table("fit", (paths,)), self._rng, is_fresh)
         try:
-            return self.fit(epochs=epochs)
+            return self._fit((None,), epochs)
         except fitting.Diverged:
-            return self._go_on()
-
-    @abc.abstractmethod
-    def fit(self, *, epochs: int) -> dict[str, float]:
-        """Train on the rows that it keeps. A subclass also takes new ones."""
+            return self._go_on(Reporter())
 
     def _is_blurred(self) -> bool:
         return self._inputs.needs_float64() or self._targets.needs_float64()
 
-    def _new_network(self, hidden: Sequence[int], outputs: int, activation: Any) -> EnsembleMLP:
+    def _new_network(
+        self, hidden: Sequence[int], outputs: int, activation: str | activations.Activation
+    ) -> EnsembleMLP:
         """A network for each member, if it and its batches fit in memory."""
         inputs, targets = self._sizes()
         sizes = (inputs, *hidden, outputs)
@@ -138,35 +165,21 @@ class Model(Serializable, abc.ABC):
         memory.require_batch(self._config.batch_size, floats, "batch_size or hidden_sizes")
         return EnsembleMLP(self._members, sizes, activations.get(activation), self._rng)
 
-    def _weights(self) -> dict[str, Any]:
-        return {weight.name: weight for weight in self._network.weights}
+    def _weights(self) -> dict[str, keras.Variable]:
+        return dict(self._network.weights)
 
-    def _trainable(self) -> list[Any]:
-        return [weight for weight in self._weights().values() if weight.trainable]
-
-    @functools.cached_property
-    def _optimizer(self) -> Any:
-        optimizer = keras.optimizers.Adam(
-            float(self._config.learning_rate),
-            weight_decay=self._config.weight_decay or None,
-            name="adam",
-        )
-        optimizer.build(self._trainable())
-        return optimizer
-
-    def _forget_optimizer(self) -> None:
-        for name in ("_optimizer", "_trainer"):
-            vars(self).pop(name, None)
+    def _started(self) -> Optimizer:
+        """Its optimiser. Only in a user's own network do frozen layers stay as they are."""
+        if self._optimizer is None:
+            is_users = isinstance(self._network, UsersNetwork)
+            variables = [w for w in self._weights().values() if w.trainable or not is_users]
+            self._optimizer = Optimizer(self._config, variables)
+        return self._optimizer
 
     @functools.cached_property
     def _trainer(self) -> fitting.Trainer:
         return RowTrainer(
-            self._loss,
-            self._error,
-            self._trainable(),
-            self._optimizer,
-            self._members,
-            self._config.batch_size,
+            self._loss, self._error, self._started(), self._members, self._config.batch_size
         )
 
     def _error(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
@@ -175,36 +188,31 @@ class Model(Serializable, abc.ABC):
     def _loss(self, inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(tf.reduce_mean(self._error(inputs, targets), axis=1))
 
-    def _encoded(self, actions: Any) -> np.ndarray:
-        """`ActionCoder.encode` in float64."""
-        if self._coder.discrete:
-            return self._coder.encode(actions).astype(np.float64)
-        exact = checks.batch("actions", actions, self._coder.space.shape, "float64")
-        return exact.reshape(-1, self._coder.size)
+    def _transitions(self, *columns: ArrayLike) -> list[np.ndarray]:
+        return transitions(self._obs_size, self._coder, *columns)
 
-    def _transitions(self, obs: Any, actions: Any, next_obs: Any) -> list[np.ndarray]:
-        columns = {
-            "obs": checks.batch("obs", obs, (self._obs_size,), "float64"),
-            "actions": self._encoded(actions),
-            "next_obs": checks.batch("next_obs", next_obs, (self._obs_size,), "float64"),
-        }
-        checks.same_length(**columns)
-        return list(columns.values())
-
-    def _changes(self, *columns: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _changes(self, *columns: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """`_rows` for a model of the change of the observation."""
         obs, actions, next_obs = self._transitions(*columns)
         return np.concatenate([obs, actions], axis=1), next_obs - obs
 
-    def _fit(self, arguments: Sequence[Any], epochs: int) -> dict[str, float]:
+    def _fit(
+        self,
+        arguments: Sequence[Data],
+        epochs: int,
+        validation_data: Sequence[ArrayLike | Episode] | None = None,
+        callbacks: Callbacks = None,
+    ) -> FitResult:
         """Keep `fit`'s arguments, which are all columns, just paths or nothing; train."""
         checks.integers(1, epochs=epochs)
+        reporter, valid = Reporter(callbacks), self._validation(validation_data)
         before = self.get_state()
         if any(argument is not None for argument in arguments) or not len(self._data):
-            self._add(self._pieces(arguments), is_fresh=False)
+            rows = self._table("fit", arguments)
+            self._data.add(rows, self._rng, is_fresh=False, splits=valid is None)
         try:
             with np.errstate(over="ignore", invalid="ignore"):  # `_train` checks its results.
-                return self._train(epochs)
+                return self._train(epochs, valid, reporter)
         except fitting.Diverged:
             if not before["optimizer"]:
                 self.set_state(before)
@@ -212,9 +220,9 @@ class Model(Serializable, abc.ABC):
                     "training diverged to NaN or infinity: lower learning_rate"
                 ) from None
             self.set_state(before | self._data.get_state() | {"rng": self._rng.bit_generator.state})
-            return self._go_on()
+            return self._go_on(reporter)
 
-    def _go_on(self) -> dict[str, float]:
+    def _go_on(self, reporter: Reporter) -> FitResult:
         self._rate_share /= 10
         warnings.warn(
             f"a fit of the {type(self).__name__} diverged to NaN or infinity. The model stays as "
@@ -222,10 +230,20 @@ class Model(Serializable, abc.ABC):
             RuntimeWarning,
             stacklevel=4,
         )
-        return {"epochs": 0, "train_loss": np.nan, "holdout_error": np.nan}
+        return reporter.result(0, np.nan, np.nan)
 
-    def _pieces(self, arguments: Sequence[Any]) -> list[dict[str, np.ndarray]]:
-        """The rows of each path, or of the arrays, as `Dataset` takes them."""
+    def _validation(self, data: Sequence[Any] | None) -> fitting.Rows | None:
+        """The rows of paths, or of a tuple of all columns."""
+        if data is None:
+            return None
+        are_columns = isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping)
+        try:
+            return self._table("it", data if are_columns else (data,))
+        except InputError as error:
+            raise InputError(f"validation_data cannot be used: {error}") from None
+
+    def _table(self, taker: str, arguments: Sequence[Data]) -> dict[str, np.ndarray]:
+        """The rows of the paths, or of the arrays, as `Dataset` takes them."""
 
         def piece(path: Episode) -> dict[str, np.ndarray]:
             inputs, targets = self._rows(*(path[key] for key in self._PATH_KEYS))
@@ -235,24 +253,31 @@ class Model(Serializable, abc.ABC):
             first = np.arange(len(inputs)) == 0
             return {"inputs": inputs, "targets": targets, "first": first, "ended": ended}
 
+        keys = self._PATH_KEYS
         if all(argument is None for argument in arguments[1:]):
-            return each_path([] if arguments[0] is None else arguments[0], self._PATH_KEYS, piece)
-        if any(argument is None for argument in arguments):
-            raise InputError(f"fit takes a list of paths, or all of {', '.join(self._PATH_KEYS)}")
-        return [piece(dict(zip(self._PATH_KEYS, arguments, strict=True)))]
+            pieces = each_path([] if arguments[0] is None else arguments[0], keys, piece)
+        elif self._BY_EPISODE:
+            name = type(self).__name__
+            raise InputError(f"{name} needs to know where episodes begin: call fit(paths)")
+        elif sum(argument is not None for argument in arguments) != len(keys):
+            raise InputError(f"{taker} takes a list of paths, or all of {', '.join(keys)}")
+        else:
+            pieces = [piece(dict(zip(keys, arguments, strict=True)))]
+        if not any(len(each["first"]) for each in pieces):
+            raise InputError(f"{taker} was given no transitions: collect some first")
+        return {name: np.concatenate([each[name] for each in pieces]) for name in pieces[0]}
 
-    def _add(self, pieces: Sequence[Mapping[str, np.ndarray]], is_fresh: bool) -> None:
-        if not any(len(piece["first"]) for piece in pieces):
-            raise InputError("fit was given no transitions: collect some first")
-        rows = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-        self._data.add(rows, self._rng, is_fresh)
+    def _prepare(self, trained: np.ndarray) -> None:
+        """Take the statistics of the `trained` rows."""
+        self._adapt(self._inputs, self._data.rows["inputs"][trained])
+        self._adapt(self._targets, self._data.rows["targets"][trained])
 
-    def _prepared(self, trained: np.ndarray) -> np.ndarray:
-        """Take the statistics of the `trained` rows, and return the targets of all rows."""
-        inputs, targets = self._data.rows["inputs"], self._data.rows["targets"]
-        self._adapt(self._inputs, inputs[trained])
-        self._adapt(self._targets, targets[trained])
-        return targets
+    def _standardised(self, rows: fitting.Rows) -> fitting.Rows:
+        return {
+            "inputs": self._inputs(rows["inputs"]).numpy(),
+            "targets": self._targets(rows["targets"]).numpy(),
+            "first": rows["first"],
+        }
 
     def _adapt(
         self, normalizer: Normalizer, rows: np.ndarray, constant: np.ndarray | None = None
@@ -260,64 +285,36 @@ class Model(Serializable, abc.ABC):
         if self._config.normalize_input:
             normalizer.adapt(rows, are_constant(rows) if constant is None else constant)
 
-    def _train(self, epochs: int) -> dict[str, float]:
-        kept = self._data.rows
-        held_out = kept["held_out"]
+    def _train(self, epochs: int, valid: fitting.Rows | None, reporter: Reporter) -> FitResult:
+        held_out = self._data.rows["held_out"]
         # Until there is enough data for both sides, all of it serves as both.
         both = held_out.all() or not held_out.any()
         trained, scored = ~held_out | both, held_out | both
         self.forget_precision()
-        targets = self._prepared(trained)
-        rows = {
-            "inputs": self._inputs(kept["inputs"]).numpy(),
-            "targets": self._targets(targets).numpy(),
-            "first": kept["first"],
-        }
-        train, valid = ({k: v[flags] for k, v in rows.items()} for flags in (trained, scored))
-        self._optimizer.learning_rate.assign(self._rate_share * self._config.learning_rate)
-        result = fitting.fit(
-            self._trainer.epochs(train, self._rng),
-            functools.partial(self._trainer.errors, valid),
-            self._network.weights,
-            self._config,
-            epochs,
+        self._prepare(trained)
+        rows = self._standardised(self._data.rows)
+        train, held = ({k: v[flags] for k, v in rows.items()} for flags in (trained, scored))
+        errors = functools.partial(
+            self._trainer.errors, held if valid is None else self._standardised(valid)
         )
-        variables = [*self.get_params().values(), *self._optimizer.variables]
-        values = [result["holdout_error"], *(variable.numpy() for variable in variables)]
-        if not all(np.isfinite(value).all() for value in values):
+        optimizer = self._started()
+        optimizer.scale_rate(self._rate_share)
+        with contextlib.ExitStack() as stack:
+            if reporter.callbacks:
+                stack.enter_context(reporter.attached(self.network, optimizer.inner, epochs))
+            result = fitting.fit(
+                self._trainer.epochs(train, self._rng),
+                errors,
+                list(self._network.weights.values()),
+                self._config,
+                epochs,
+                reporter,
+                lambda: optimizer.inner.learning_rate.numpy(),
+            )
+        if reporter.callbacks:  # One may have put other weights back.
+            result["holdout_error"] = float(errors().mean())
+        values = [*self.get_param_values().values(), *optimizer.get_state()]
+        if not (np.isfinite(result["holdout_error"]) and all(np.isfinite(v).all() for v in values)):
             raise fitting.Diverged
         self._rate_share = min(2 * self._rate_share, 1.0)
         return result
-
-
-def each_path(
-    paths: Sequence[Episode], keys: Sequence[str], read: Callable[[Episode], _Result]
-) -> list[_Result]:
-    """`read` of each path, which must have the `keys`, with raw values for normalised ones."""
-    if not isinstance(paths, list | tuple) or not all(isinstance(p, Mapping) for p in paths):
-        raise InputError(
-            f"expected a list of paths, which are dicts with {', '.join(keys)}, as "
-            f"Sampler.obtain_samples returns; got a {type(paths).__name__}"
-        )
-    results = []
-    for index, path in enumerate(paths):
-        if missing := [key for key in keys if key not in path]:
-            raise InputError(f"path {index} lacks {', '.join(missing)}; it needs {', '.join(keys)}")
-        try:
-            results.append(read(raw.steady(path)))
-        except InputError as error:
-            raise InputError(f"in episode {index} (path {index} of the list), {error}") from None
-    return results
-
-
-def like(obs: Any, values: np.ndarray) -> np.ndarray:
-    """Results in float32 if `obs` were given so, and otherwise in float64."""
-    return values.astype(np.float32) if np.asarray(obs).dtype == np.float32 else values
-
-
-def without_training_state(model: Model) -> Model:
-    """A copy that has the parameters, but neither the data nor the optimiser."""
-    twin = model.clone()
-    twin.forget_data()
-    twin._forget_optimizer()
-    return twin

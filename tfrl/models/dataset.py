@@ -1,6 +1,6 @@
 """The rows that a model keeps, and which of them are held out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -46,12 +46,19 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.rows["first"])
 
-    def add(self, new: Mapping[str, np.ndarray], rng: np.random.Generator, is_fresh: bool) -> None:
+    def add(
+        self,
+        new: Mapping[str, np.ndarray],
+        rng: np.random.Generator,
+        is_fresh: bool,
+        splits: bool = True,
+    ) -> None:
         """Keep all of `new`, which has every column but `held_out`.
 
         Args:
             is_fresh: whether a unit that equals a kept one is a second sample. If not, it is that
                 unit given again, and takes its place.
+            splits: whether a share of the units that it has not seen is held out.
         """
         old = self.rows
         old_keys, keys = _keys(old), _keys(new)
@@ -60,11 +67,14 @@ class Dataset:
         again = np.isin(names, old_names[: 0 if is_fresh else None])
         held = again & np.isin(names, old_names[old_unit[old["held_out"]]])
 
+        def draw(count: int) -> np.ndarray:
+            return self._draw(count, rng) if splits else np.zeros(count, bool)
+
         if self._is_tabular(np.concatenate([old_keys, keys]), old, new):
-            held[~again] = self._draw(int((~again).sum()), rng)
+            held[~again] = draw(int((~again).sum()))
             held = held[unit]
         else:
-            held = self._sides(keys, unit, old_keys, rng)
+            held = self._sides(keys, unit, old_keys, draw)
         first = new["first"] | (self._by_episode & np.diff(held, prepend=held[:1]))
 
         stays = np.flatnonzero(~np.isin(old_names, names[again])[old_unit])
@@ -100,7 +110,11 @@ class Dataset:
         return np.cumsum(rows["first"] & (places > 0)) if self._by_episode else places
 
     def _sides(
-        self, keys: np.ndarray, unit: np.ndarray, old_keys: np.ndarray, rng: np.random.Generator
+        self,
+        keys: np.ndarray,
+        unit: np.ndarray,
+        old_keys: np.ndarray,
+        draw: Callable[[int], np.ndarray],
     ) -> np.ndarray:
         """Flags for the new rows that are held out. Equal rows go to the same side.
 
@@ -119,7 +133,7 @@ class Dataset:
         _, firsts, copies = np.unique(
             _sums(keys, unit)[unseen], return_index=True, return_inverse=True
         )
-        held[unseen] = self._draw(len(firsts), rng)[firsts.argsort().argsort()][copies]
+        held[unseen] = draw(len(firsts))[firsts.argsort().argsort()][copies]
         flags = held[unit] | was_held
         return flags & ~among(np.concatenate([trained, keys[~flags]]))
 

@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
+import keras
 import numpy as np
 
 from tfrl import checks
 from tfrl.errors import InputError
+from tfrl.models.epochs import FitResult, Reporter
+from tfrl.models.optimizers import OptimizerConfig
 
 Rows = Mapping[str, np.ndarray]
 """Columns `inputs` and `targets`, and `first`, which flags the rows that begin a sequence."""
@@ -31,11 +34,9 @@ class Diverged(InputError):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class FitConfig:
+class FitConfig(OptimizerConfig):
     """The training settings that every model takes."""
 
-    learning_rate: float
-    weight_decay: float
     batch_size: int
     buffer_size: int | None
     normalize_input: bool
@@ -44,8 +45,7 @@ class FitConfig:
     rolling_average_persitency: float | None
 
     def __post_init__(self) -> None:
-        checks.within("learning_rate", self.learning_rate, 0, ends="()")
-        checks.within("weight_decay", self.weight_decay, 0, ends="[)")
+        super().__post_init__()
         checks.within("valid_split_ratio", self.valid_split_ratio, 0, 1, "[)")
         checks.integers(1, batch_size=self.batch_size, patience=self.patience)
         if self.buffer_size is not None:
@@ -72,23 +72,27 @@ class Trainer(Protocol):
 def fit(
     train: Callable[[], float],
     errors: Callable[[], np.ndarray],
-    variables: Sequence[Any],
+    variables: Sequence[keras.Variable],
     config: FitConfig,
     max_epochs: int,
-) -> dict[str, float]:
+    reporter: Reporter,
+    rate: Callable[[], float],
+) -> FitResult:
     """Train, stop early, and leave each member with its own best weights.
 
     Args:
         train: runs one epoch.
         errors: each member's hold-out error, `[E]`.
         variables: the network's. With several members, their first axis is the member.
+        rate: the present learning rate.
     """
     lowest = np.nan_to_num(errors(), nan=np.inf, posinf=np.inf)
     best = [np.array(variable.numpy()) for variable in variables]
     kept = lowest.copy()
     to_beat, average, stale = lowest.copy(), 1.5 * lowest.mean(), 0
     try:
-        for epoch in range(1, max_epochs + 1):  # noqa: B007
+        for epoch in range(max_epochs):
+            reporter.begin_epoch(epoch)
             if not np.isfinite(loss := train()):
                 raise Diverged
             error = errors()
@@ -98,6 +102,10 @@ def fit(
                 members = better if len(better) > 1 else ...
                 for saved, variable in zip(best, variables, strict=True):
                     saved[members] = np.asarray(variable.numpy())[members]
+            if reporter.end_epoch(epoch, loss=loss, val_loss=error.mean(), learning_rate=rate()):
+                break
+            if reporter.stops_early:
+                continue
             gained = error < (1 - _MIN_GAIN) * to_beat
             to_beat, stale = np.where(gained, error, to_beat), 0 if gained.any() else stale + 1
             if (keep := config.rolling_average_persitency) is None:
@@ -110,9 +118,4 @@ def fit(
     finally:
         for saved, variable in zip(best, variables, strict=True):
             variable.assign(saved)
-    return {"epochs": epoch, "train_loss": loss, "holdout_error": float(kept.mean())}
-
-
-def numbered(values: Sequence[Any]) -> dict[str, Any]:
-    """An optimiser's variables, or their saved values, under names."""
-    return {f"optimizer/{index}": value for index, value in enumerate(values)}
+    return reporter.result(epoch + 1, loss, float(kept.mean()))

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfrl import device
 from tfrl.models.fitting import MIN_UPDATES, Rows
+from tfrl.models.optimizers import Optimizer
 
 # The programs take fixed shapes, so that a growing data set compiles nothing new.
 _BATCHES_PER_CALL = 32
@@ -32,8 +32,7 @@ class RowTrainer:
         self,
         loss: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
         error: Callable[[tf.Tensor, tf.Tensor], tf.Tensor],
-        variables: Sequence[Any],
-        optimizer: Any,
+        optimizer: Optimizer,
         members: int,
         batch_size: int,
     ) -> None:
@@ -41,9 +40,10 @@ class RowTrainer:
 
         def run(inputs: tf.Tensor, targets: tf.Tensor, count: tf.Tensor) -> list[tf.Tensor]:
             def update(i: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-                with tf.GradientTape() as tape:
-                    value = loss(inputs[i], targets[i])
-                optimizer.apply(tape.gradient(value, variables), variables)
+                gradients, value = optimizer.differentiate(
+                    lambda: (own := loss(inputs[i], targets[i]), own)
+                )
+                optimizer.apply(gradients)
                 return i + 1, total + value
 
             return [tf.while_loop(lambda i, _: i < count, update, (0, 0.0))[1]]

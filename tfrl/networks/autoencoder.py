@@ -6,7 +6,6 @@ from those weights with `convolution`, which trains faster.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -55,7 +54,7 @@ class Autoencoder:
         memory.require_network((shape[2], *filters), 16, settings)
         memory.require_network((filters[0], keypoints, latent_dim), 1, settings)
 
-        def options(name: str, relu: bool = True) -> dict[str, Any]:
+        def options(name: str, relu: bool = True) -> dict[str, object]:
             start = keras.initializers.VarianceScaling(
                 2.0 if relu else 0.5, seed=int(rng.integers(2**31))
             )
@@ -65,7 +64,7 @@ class Autoencoder:
                 "activation": "relu" if relu else None,
             }
 
-        def dense(units: int, name: str, relu: bool = True) -> Any:
+        def dense(units: int, name: str, relu: bool = True) -> layers.Dense:
             return layers.Dense(units, **options(name, relu), **_FLOAT)
 
         self._centre = layers.DepthwiseConv2D(
@@ -189,11 +188,11 @@ class Autoencoder:
         ]
 
 
-def _affine(x: tf.Tensor, layer: Any) -> tf.Tensor:
+def _affine(x: tf.Tensor, layer: layers.Dense) -> tf.Tensor:
     return tf.matmul(x, layer.kernel) + layer.bias
 
 
-def _unit_range(pixels: Any, white: int) -> Any:
+def _unit_range(pixels: keras.KerasTensor, white: int) -> keras.KerasTensor:
     """Divide by `white`, except where a picture lies in [0, 1] already and would come out black.
 
     Such a picture has no value above 1 and some between 0 and 1, which no `uint8` picture has. The

@@ -1,8 +1,8 @@
 """Ensembles whose members all run in one batched matrix product."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -17,7 +17,7 @@ _LOG_VARIANCE_LIMIT = 20.0  # Of standardised targets. Float32's exp overflows a
 def variable(
     layer: keras.Layer,
     name: str,
-    value: Any,
+    value: np.ndarray,
     trainable: bool = True,
     dtype: str = "float32",
     constraint: Callable[[tf.Tensor], tf.Tensor] | None = None,
@@ -40,22 +40,52 @@ def variable(
     return weight
 
 
-class EnsembleMLP(keras.Model):
-    """Maps `[E, B, sizes[0]]` to `[E, B, sizes[-1]]`. Every weight's first axis is the member."""
+class EnsembleMLP:
+    """Maps `[E, B, sizes[0]]` to `[E, B, sizes[-1]]`. Every weight's first axis is the member.
+
+    Stock Keras layers own the weights. A call computes their function with the members first.
+    """
 
     def __init__(
         self, members: int, sizes: Sequence[int], activation: Activation, rng: np.random.Generator
     ) -> None:
-        super().__init__(name="ensemble", dtype="float32")
         self.activation, self.width = activation, max(sizes)
-        self.kernels, self.biases = [], []
+        self._layers: list[keras.layers.EinsumDense] = []
+        self.weights: dict[str, keras.Variable] = {}
         for index, (fan_in, fan_out) in enumerate(itertools.pairwise(sizes)):
-            kernel = rng.uniform(-1, 1, (members, fan_in, fan_out)) / np.sqrt(fan_in)
-            self.kernels.append(variable(self, f"kernel_{index}", kernel))
-            self.biases.append(variable(self, f"bias_{index}", np.zeros((members, 1, fan_out))))
-        self.built = True
+            is_hidden = index < len(sizes) - 2
+            layer = keras.layers.EinsumDense(
+                "beni,eio->beno",
+                (members, 1, fan_out),
+                ("swish" if activation is swish else activation) if is_hidden else None,
+                bias_axes="eo",
+                kernel_initializer="zeros",
+                name=f"dense_{index}",
+                dtype="float32",
+            )
+            layer.build((None, members, 1, fan_in))
+            layer.kernel.assign(rng.uniform(-1, 1, (members, fan_in, fan_out)) / np.sqrt(fan_in))
+            self._layers.append(layer)
+            self.weights |= {f"kernel_{index}": layer.kernel, f"bias_{index}": layer.bias}
 
-    def call(self, x: tf.Tensor, precision: str | None = None) -> tf.Tensor:
+    @functools.cached_property
+    def model(self) -> keras.Model:
+        """`[B, sizes[0]]` to `[B, E, sizes[-1]]`."""
+        return self.as_model(self._layers[-1].kernel.shape[::2])
+
+    def as_model(self, output_shape: Sequence[int]) -> keras.Model:
+        """A Keras model on these weights, with rows of that shape as its output."""
+        members, inputs, _ = self._layers[0].kernel.shape
+        layers = [
+            keras.Input((inputs,), name="inputs", dtype="float32"),
+            keras.layers.RepeatVector(members, name="for_each_member", dtype="float32"),
+            keras.layers.Reshape((members, 1, inputs), name="rows", dtype="float32"),
+            *self._layers,
+            keras.layers.Reshape(tuple(output_shape), name="outputs", dtype="float32"),
+        ]
+        return keras.Sequential(layers, name="ensemble")
+
+    def __call__(self, x: tf.Tensor, precision: str | None = None) -> tf.Tensor:
         """Plans give a `precision`, and get the forms that are quickest within an XLA program.
 
         In `bfloat16`, the factors of each product are rounded. Sums stay float32.
@@ -63,13 +93,13 @@ class EnsembleMLP(keras.Model):
         product = _rounded_product if precision == "bfloat16" else tf.matmul
         activation = fused_swish if precision and self.activation is swish else self.activation
         first = summed_product if precision == "float32" and x.shape[-1] <= THIN else product
-        x = first(x, self.kernels[0]) + self.biases[0]
-        for kernel, bias in zip(self.kernels[1:], self.biases[1:], strict=True):
-            x = product(activation(x), kernel) + bias
+        x = first(x, self._layers[0].kernel) + self._layers[0].bias
+        for layer in self._layers[1:]:
+            x = product(activation(x), layer.kernel) + layer.bias
         return x
 
 
-def _rounded_product(x: tf.Tensor, kernel: Any) -> tf.Tensor:
+def _rounded_product(x: tf.Tensor, kernel: keras.Variable) -> tf.Tensor:
     x, kernel = tf.cast(x, tf.bfloat16), tf.cast(kernel, tf.bfloat16)
     return tf.raw_ops.BatchMatMulV3(x=x, y=kernel, Tout=tf.float32)
 

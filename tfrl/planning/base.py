@@ -3,7 +3,7 @@
 Shapes: M environments, N candidate plans, H steps, A entries in an action.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -12,8 +12,12 @@ import tensorflow as tf
 from tfrl import memory
 from tfrl.errors import InputError
 
-Objective = Callable[[tf.Tensor], tf.Tensor]
-"""Scores plans `[M, N, H, A]` as `[M, N]`. Higher is better, and a failed rollout is `-inf`."""
+
+class Objective(Protocol):
+    """What a planner sees of the world."""
+
+    def __call__(self, plans: tf.Tensor, /) -> tf.Tensor:
+        """Score plans `[M, N, H, A]` as `[M, N]`. Higher is better; a failed rollout is `-inf`."""
 
 
 class Bounds(NamedTuple):

@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -18,11 +17,11 @@ from tfrl.envs.info import EnvInfo
 from tfrl.envs.known import functions
 from tfrl.envs.spaces import ActionCoder
 from tfrl.errors import InputError
-from tfrl.models.dynamics.base import Dynamics, Prediction
+from tfrl.models.dynamics.base import Dynamics
+from tfrl.models.dynamics.world_model import AnyDynamics, Prediction, adapted
 from tfrl.models.outcomes import OutcomeModel, RewardModel, TerminationModel
 from tfrl.planning import noise
 from tfrl.planning.base import Objective
-from tfrl.storage import keras_models
 from tfrl.types import TransitionFn
 
 _CACHED_FLOATS = 800_000  # A CPU slows by about a tenth once a layer's outputs are many more.
@@ -130,75 +129,57 @@ def _in_blocks(score: Objective, plans: tf.Tensor, blocks: int) -> tf.Tensor:
 
 def build(
     env: EnvInfo,
-    dynamics: Any,
-    reward: Any,
-    termination: Any,
+    dynamics: AnyDynamics,
+    reward: TransitionFn | RewardModel,
+    termination: TransitionFn | TerminationModel | None,
     novelty_penalty: float,
     precision: str,
 ) -> World:
     """Check models or users' functions against `env`, and join them."""
-    if isinstance(dynamics, Dynamics):
-        env.require_same_spaces(dynamics.env_info, "env", "dynamics_model")
-        step: Callable[..., Prediction] = functools.partial(dynamics._step, precision=precision)
-        members, hidden_size = dynamics._members, dynamics._hidden_size
+    own = dynamics if isinstance(dynamics, Dynamics) else None
+    if own is None:
+        members, hidden_size, step = adapted("dynamics_model", env, dynamics)
     else:
-        step, members, hidden_size = _step_of_function(env, dynamics), 1, 0
-    if precision == "bfloat16" and not getattr(dynamics, "_can_round", False):
+        env.require_same_spaces(own.env_info, "env", "dynamics_model")
+        members, hidden_size = own.members, own.hidden_size
+        step = functools.partial(own.step_members, precision=precision)
+    width = 0 if own is None else own.width
+    if precision == "bfloat16" and not width:
         raise InputError(
             "precision='bfloat16' needs a DynamicsEnsemble, or an MLPDynamics without a "
             "network of your own: plan in float32"
         )
-    pay = _outcome(env, "reward", reward, RewardModel)
-    if novelty_penalty and not (
-        isinstance(dynamics, Dynamics) and dynamics._config.normalize_input
-    ):
+    pay = _outcome(env, "reward", reward)
+    return World(
+        step=step,
+        members=members,
+        hidden_size=hidden_size,
+        wrapped=tf.identity if own is None else own.wrapped,
+        width=width,
+        block_floats=math.inf if device.has_gpu() else _CACHED_FLOATS,
+        reward=_penalised(pay, own, novelty_penalty) if novelty_penalty else pay,
+        termination=None if termination is None else _outcome(env, "termination", termination),
+    )
+
+
+def _penalised(pay: TransitionFn, dynamics: Dynamics | None, weight: float) -> TransitionFn:
+    if dynamics is None or not dynamics.standardises:
         raise InputError(
             "novelty_penalty needs the statistics of the training data: use a tfrl dynamics model "
             "with normalize_input=True"
         )
 
-    def penalised(obs: tf.Tensor, actions: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
-        cost = tf.cast(novelty_penalty * dynamics._novelty(next_obs), obs.dtype)
+    def reward(obs: tf.Tensor, actions: tf.Tensor, next_obs: tf.Tensor) -> tf.Tensor:
+        cost = tf.cast(weight * dynamics.novelty(next_obs), obs.dtype)
         return pay(obs, actions, next_obs) - cost
 
-    return World(
-        step=step,
-        members=members,
-        hidden_size=hidden_size,
-        wrapped=dynamics.wrapped if isinstance(dynamics, Dynamics) else tf.identity,
-        width=dynamics._width if isinstance(dynamics, Dynamics) else 0,
-        block_floats=math.inf if device.has_gpu() else _CACHED_FLOATS,
-        reward=penalised if novelty_penalty else pay,
-        termination=(
-            None
-            if termination is None
-            else _outcome(env, "termination", termination, TerminationModel)
-        ),
-    )
+    return reward
 
 
-def _step_of_function(env: EnvInfo, dynamics: Any) -> Callable[..., Prediction]:
-    if not callable(dynamics):
-        raise InputError(
-            "dynamics_model must be a tfrl dynamics model, a Keras model of [obs, action], or a "
-            f"TensorFlow function (obs, action) -> next_obs; got {dynamics!r}"
-        )
-    coder = ActionCoder(env.action_space)
-    function = (lambda *xs: dynamics(list(xs))) if keras_models.is_model(dynamics) else dynamics
-    inputs = functions.examples(env.observation_space, env.action_space)[:2]
-    functions.require_compilable("dynamics_model", function, inputs, tuple(inputs[0].shape[1:]))
-
-    def step(obs: tf.Tensor, actions: tf.Tensor, hidden: tf.Tensor) -> Prediction:
-        following = functions.call(function, obs[0], functions.native(coder, actions[0]))
-        return Prediction(tf.reshape(following, obs.shape), None, hidden)
-
-    return step
-
-
-def _outcome(env: EnvInfo, name: str, source: Any, model_type: type[OutcomeModel]) -> TransitionFn:
-    if isinstance(source, model_type):
+def _outcome(env: EnvInfo, name: str, source: TransitionFn | OutcomeModel) -> TransitionFn:
+    if isinstance(source, OutcomeModel):
         env.require_same_spaces(source.env_info, "env", f"{name}_model")
-        return source._outcome
+        return source.outcome
     coder = ActionCoder(env.action_space)
     inputs = functions.examples(env.observation_space, env.action_space)
     functions.require_compilable(f"{name}_fn", source, inputs, ())

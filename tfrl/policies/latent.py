@@ -25,6 +25,10 @@ class LatentPolicy(Policy):
 
     Args:
         inner: a policy built for `LatentPolicy.inner_env(env, vae)`.
+
+    Attributes:
+        stack_shape: that of an observation, `(H, W, C)`.
+        history: the frames in it.
     """
 
     takes_raw_observations = True
@@ -38,8 +42,9 @@ class LatentPolicy(Policy):
             raise InputError(f"inner must be a tfrl.Policy, got {inner!r}")
         latent.require_suits(inner)
         self.env_info, self._vae, self._inner = env, vae, inner
-        self._shape: Any = (*(env.observation_space.shape or ()), 1)[:3]
-        self._history = self._shape[2] // vae.channels
+        height, width, channels = (*(env.observation_space.shape or ()), 1)[:3]
+        self.stack_shape = height, width, channels
+        self.history = channels // vae.channels
 
     vae = property(lambda self: self._vae)
     inner = property(lambda self: self._inner)
@@ -93,20 +98,20 @@ class LatentPolicy(Policy):
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
         if np.ndim(obs) < 3:
             raise InputError(
-                f"obs must be frames [N, {', '.join(map(str, self._shape))}], got shape "
+                f"obs must be frames [N, {', '.join(map(str, self.stack_shape))}], got shape "
                 f"{list(np.shape(obs))}: this policy encodes them itself"
             )
-        frames = np.split(pixels.batch("obs", obs, self._shape)[0], self._history, axis=-1)
-        codes = np.split(self._vae.encode(np.concatenate(frames)), self._history)
-        for age in range(1, self._history):
+        frames = np.split(pixels.batch("obs", obs, self.stack_shape)[0], self.history, axis=-1)
+        codes = np.split(self._vae.encode(np.concatenate(frames)), self.history)
+        for age in range(1, self.history):
             shown = frames[age].max(axis=(1, 2, 3)) > 0
             codes[age] = np.where(shown[:, None], codes[age], codes[age - 1])
         return self._inner.act(_joined(codes), state, deterministic=deterministic)
 
-    def _states_of(self, film: np.ndarray) -> np.ndarray:
+    def states_of(self, film: np.ndarray) -> np.ndarray:
         """What `inner` would see at each frame of an episode, `[T + 1, H, W, C]`."""
         codes, times = self._vae.encode(film), np.arange(len(film))
-        return _joined([codes[np.maximum(times - age, 0)] for age in range(self._history)])
+        return _joined([codes[np.maximum(times - age, 0)] for age in range(self.history)])
 
 
 def _joined(codes: list[np.ndarray]) -> np.ndarray:

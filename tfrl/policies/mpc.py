@@ -4,11 +4,12 @@ import dataclasses
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from tfrl import checks, device
 from tfrl.envs import raw
@@ -19,7 +20,8 @@ from tfrl.errors import InputError
 from tfrl.models import fitting
 from tfrl.models.base import Model
 from tfrl.models.dynamics.base import Dynamics
-from tfrl.models.outcomes import RewardModel, TerminationModel
+from tfrl.models.dynamics.world_model import AnyDynamics
+from tfrl.models.outcomes import OutcomeModel, RewardModel, TerminationModel
 from tfrl.networks.normalizer import blurs
 from tfrl.planning import guidance, noise, world
 from tfrl.planning.base import Bounds, Objective, Planner, SizedPlanner, StatefulPlanner, Stateless
@@ -30,6 +32,7 @@ from tfrl.policies.base import Policy
 from tfrl.serializable import Serializable
 from tfrl.types import Episode, PolicyState, TransitionFn
 
+_Model = TypeVar("_Model", bound=OutcomeModel)
 _ENDINGS = "_endings/"  # What the names of the added termination model's parameters begin with.
 _FAR = 2.0**15  # From here on, float32 has steps of more than 0.002.
 
@@ -42,8 +45,9 @@ class MPCController(Policy):
     If none is found, the controller learns the endings that its dynamics model's data shows.
 
     Args:
-        dynamics_model: a tfrl model, a Keras model of `[obs, action]`, or a TensorFlow function
-            `(obs, action) -> next_obs`. A refit changes the next plan without a new trace.
+        dynamics_model: a tfrl model, a Keras model of `[obs, action]`, a TensorFlow function
+            `(obs, action) -> next_obs`, or a `tfrl.WorldModel`. A refit changes the next plan
+            without a new trace.
         discount: weight of each step's reward relative to the step before.
         use_cem: the cross-entropy method, in place of random shooting.
         n_candidates: plans scored for each environment in each iteration.
@@ -70,7 +74,7 @@ class MPCController(Policy):
     def __init__(
         self,
         env: gym.Env | EnvInfo,
-        dynamics_model: Any,
+        dynamics_model: AnyDynamics,
         reward_model: RewardModel | None = None,
         discount: float = 1.0,
         use_cem: bool = False,
@@ -126,7 +130,7 @@ class MPCController(Policy):
         if isinstance(env, gym.Env):
             has_data = isinstance(dynamics_model, Dynamics)
             info = _with_task(env, info, reward is None, termination is None, has_data)
-        if reward is None and info.reward is None:
+        if (reward := info.reward if reward is None else reward) is None:
             raise InputError("the reward is unknown: pass reward_fn=, reward_model= or env= again")
         env = info
         self.quick_init(locals())
@@ -152,7 +156,7 @@ class MPCController(Policy):
         self._world = world.build(
             env,
             dynamics_model,
-            env.reward if reward is None else reward,
+            reward,
             env.termination if termination is None else termination,
             float(novelty_penalty),
             precision,
@@ -177,6 +181,7 @@ class MPCController(Policy):
     reward_model = property(lambda self: self._reward_model)
     termination_model = property(lambda self: self._termination_model)
     guide = property(lambda self: self._guide)
+    horizon = property(lambda self: self._horizon)
 
     @property
     def learned_termination(self) -> TerminationModel | None:
@@ -224,12 +229,17 @@ class MPCController(Policy):
 
     def clone(self, **overrides: Any) -> Self:
         twin = super().clone(**overrides)
-        if overrides and self._endings and twin._lacks_endings and "env" not in overrides:
-            twin._keep_endings(True)
-            assert twin._endings is not None
-            twin._endings.set_params(self._endings.get_param_values())
-            twin._data_seen = self._data_seen * (twin._dynamics_model is self._dynamics_model)
+        if overrides and self._endings and "env" not in overrides:
+            seen = self._data_seen * (twin.dynamics_model is self._dynamics_model)
+            twin.adopt_endings(self._endings, seen)
         return twin
+
+    def adopt_endings(self, model: TerminationModel, data_seen: int) -> None:
+        """If no termination is known, copy one that was fitted to that `data_version`."""
+        self._keep_endings(True)
+        if self._endings is not None:
+            self._endings.set_params(model.get_param_values())
+            self._data_seen = data_seen
 
     def initial_state(self, n: int) -> PolicyState:
         """The warm start `plan` `[n, H, A]`, and each member's `hidden` state `[n, E, S]`.
@@ -241,7 +251,7 @@ class MPCController(Policy):
         return {"plan": plan, "hidden": hidden, **self._planner.initial_state(plan)}
 
     def act(
-        self, obs: Any, state: PolicyState, *, deterministic: bool = False
+        self, obs: ArrayLike, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
         """Plan for every row of `obs` at once.
 
@@ -300,7 +310,7 @@ class MPCController(Policy):
             self._endings = TerminationModel(
                 self.env_info, num_models=1, hidden_sizes=(32, 32), seed=0, **fitting.SMALL
             )
-        termination = None if self._endings is None else self._endings._outcome
+        termination = None if self._endings is None else self._endings.outcome
         if termination != self._world.termination:
             self._world = dataclasses.replace(self._world, termination=termination)
             self._program = device.Compiled(self._plan)
@@ -391,7 +401,11 @@ def _search_range(coder: ActionCoder) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return origin, coder.low, coder.high
 
 
-def _chosen(kind: str, function: Any, model: Any, model_type: type) -> Any:
+def _chosen(
+    kind: str, function: TransitionFn | None, model: _Model | None, model_type: type[_Model]
+) -> TransitionFn | _Model | None:
+    if isinstance(function, OutcomeModel) and not isinstance(function, model_type):
+        raise InputError(f"{kind}_fn cannot be a {type(function).__name__}: pass a function")
     if model is not None and not isinstance(model, model_type):
         raise InputError(
             f"{kind}_model must be a tfrl.{model_type.__name__}, got {model!r}: pass a function "

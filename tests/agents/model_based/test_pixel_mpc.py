@@ -90,7 +90,7 @@ def test_acting_and_fitting_see_the_same_states():
     z = vae.encode(stacks[..., :3])
     np.testing.assert_allclose(seen[0], [*z[0], 0, 0, 0, 0], atol=1e-5)
     np.testing.assert_allclose(seen[3], [*z[3], *(z[3] - z[2]), *(z[2] - z[1])], atol=1e-5)
-    np.testing.assert_allclose(policy._states_of(stacks[..., :3]), seen, atol=1e-5)
+    np.testing.assert_allclose(policy.states_of(stacks[..., :3]), seen, atol=1e-5)
 
 
 def test_mismatched_parts_and_encoding_twice_are_refused(pendulum):

@@ -6,18 +6,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfrl import checks
 from tfrl.agents.model_based.pieces import Pieces
 from tfrl.envs import raw
 from tfrl.envs.known import functions
-from tfrl.envs.spaces import random_actions
+from tfrl.envs.spaces import observation_size, random_actions
 from tfrl.errors import InputError
-from tfrl.models.base import Model, without_training_state
+from tfrl.models.base import Model
 from tfrl.models.dynamics.base import Dynamics
 from tfrl.models.dynamics.plain_keras import KerasFit
 from tfrl.models.dynamics.report import ModelReport, model_report
+from tfrl.models.dynamics.world_model import WorldModel
 from tfrl.planning.guidance import LearningGuide
+from tfrl.policies.base import Policy
 from tfrl.policies.mpc import MPCController
 from tfrl.serializable import Serializable
 from tfrl.storage import keras_models
@@ -66,7 +69,7 @@ class MPCAgent(Serializable):
             raise InputError(
                 "guide_share needs a guide that learns: give the controller guide=tfrl.SAC(env)"
             )
-        if guide_share and self._controller._world.hidden_size:
+        if guide_share and policy.initial_state(1)["hidden"].size:
             raise InputError(
                 "a recurrent model would remember the planned action, not the guide's: set "
                 "guide_share to 0"
@@ -80,13 +83,14 @@ class MPCAgent(Serializable):
         self._pending: list[Episode] = []
         self._fits = 0
         self._pieces = Pieces()
-        self._acted_on: Any = None  # Raw observations, which a step does not have.
+        self._acted_on: np.ndarray | None = None  # Raw observations, which a step does not have.
         # Nor has it raw rewards, so a model of those must wait for whole paths.
         self._may_cut = self._controller.reward_model is None or not raw.hides_rewards(
             policy.env_info
         )
         dynamics = self._controller.dynamics_model
         is_plain = keras_models.is_model(dynamics) and dynamics.trainable_weights
+        is_plain = is_plain and not isinstance(dynamics, WorldModel)
         self._keras_fit = KerasFit(self._controller.env_info, dynamics) if is_plain else None
 
     @property
@@ -97,7 +101,7 @@ class MPCAgent(Serializable):
         return self.policy.initial_state(n)
 
     def act(
-        self, obs: Any, state: PolicyState, *, deterministic: bool = False
+        self, obs: np.ndarray, state: PolicyState, *, deterministic: bool = False
     ) -> tuple[np.ndarray, PolicyState, dict[str, np.ndarray]]:
         self._acted_on = obs
         if self._exploring:
@@ -133,15 +137,15 @@ class MPCAgent(Serializable):
             return metrics
         dynamics = self._controller.dynamics_model
         if self._fits and isinstance(dynamics, Dynamics):
-            self.report = model_report(dynamics, self._pending, self._controller._horizon)
+            self.report = model_report(dynamics, self._pending, self._controller.horizon)
             metrics["dynamics_model/error_at_horizon"] = float(self.report.error[-1])
         metrics |= self._refit(self._pending)
         self._pending, self._fits = [], self._fits + 1
         return metrics
 
-    def policy_snapshot(self) -> Any:
+    def policy_snapshot(self) -> Policy:
         """The controller without its models' data and optimisers."""
-        models = {name: without_training_state(model) for name, model in self._models().items()}
+        models = {name: model.without_training_state() for name, model in self._models().items()}
         guide = {} if self._guide is None else {"guide": self._guide.guide_snapshot()}
         with functions.trusted():
             return self._controller.clone(**models, **guide)
@@ -183,14 +187,14 @@ class MPCAgent(Serializable):
     def _exploring(self) -> bool:
         return self._random_steps > 0 and self._fits == 0
 
-    def _controller_of(self, policy: Any) -> MPCController:
+    def _controller_of(self, policy: object) -> MPCController:
         if not isinstance(policy, MPCController):
             raise InputError(f"policy must be a tfrl.MPCController, got {policy!r}")
         return policy
 
-    def _kept(self, obs: Any) -> np.ndarray:
+    def _kept(self, obs: ArrayLike) -> np.ndarray:
         """Check a batch of observations, and return what is kept of it."""
-        shape = (self._controller._obs_size,)
+        shape = (observation_size(self._controller.env_info.observation_space),)
         return checks.batch("the environment's observation", obs, shape, "float64")
 
     def _take(self, paths: list[Episode]) -> None:
@@ -202,6 +206,6 @@ class MPCAgent(Serializable):
         results["learned_termination"] = self._controller.learn_endings(paths)
         return {f"{name}/{k}": value for name, own in results.items() for k, value in own.items()}
 
-    def _models(self) -> dict[str, Any]:
+    def _models(self) -> dict[str, Model]:
         names = ("dynamics_model", "reward_model", "termination_model")
         return {n: model for n in names if isinstance(model := getattr(self._controller, n), Model)}

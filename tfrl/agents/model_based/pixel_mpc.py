@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfrl import checks
 from tfrl.agents.model_based.mpc import MPCAgent
+from tfrl.envs.spaces import ActionCoder
 from tfrl.errors import InputError
 from tfrl.images import pixels
 from tfrl.models.dynamics.base import Dynamics
@@ -61,8 +63,8 @@ class PixelMPCAgent(MPCAgent):
         self._films = Films()
         self._trainer = PredictiveTrainer(
             policy.vae,
-            self._controller._coder,
-            policy._history,
+            ActionCoder(policy.env_info.action_space),
+            policy.history,
             float(prediction_weight),
             float(reward_weight),
             max_shift,
@@ -89,7 +91,7 @@ class PixelMPCAgent(MPCAgent):
         self._films.episodes = list(state["films"])
         self._trainer.set_state(state["trainer"])
 
-    def _controller_of(self, policy: Any) -> MPCController:
+    def _controller_of(self, policy: object) -> MPCController:
         inner = policy.inner if isinstance(policy, LatentPolicy) else None
         if not (
             isinstance(inner, MPCController)
@@ -104,9 +106,9 @@ class PixelMPCAgent(MPCAgent):
             raise InputError("a guide cannot learn from codes that change: leave it out")
         return inner
 
-    def _kept(self, obs: Any) -> np.ndarray:
+    def _kept(self, obs: ArrayLike) -> np.ndarray:
         """The stacks as bytes."""
-        stacks = pixels.batch("the environment's observation", obs, self.policy._shape)[0]
+        stacks = pixels.batch("the environment's observation", obs, self.policy.stack_shape)[0]
         return pixels.to_bytes(stacks)
 
     def _take(self, paths: list[Episode]) -> None:
@@ -128,6 +130,6 @@ class PixelMPCAgent(MPCAgent):
         return metrics | {f"vae/{name}": value for name, value in losses.items()}
 
     def _encoded(self, film: Episode) -> Episode:
-        states = self.policy._states_of(film["frames"])
+        states = self.policy.states_of(film["frames"])
         rest = {name: column for name, column in film.items() if name != "frames"}
         return {"observations": states[:-1], "next_observations": states[1:], **rest}

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import gymnasium as gym
+import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from tfrl import checks
 from tfrl.envs.info import EnvInfo
 from tfrl.losses.supervised import gaussian_nll, squared_error, weighted_nll
-from tfrl.models.base import like
-from tfrl.models.dynamics.base import Dynamics, Prediction
+from tfrl.models import optimizers
+from tfrl.models.dynamics.base import Dynamics
+from tfrl.models.dynamics.world_model import Prediction
 from tfrl.models.fitting import FitConfig
+from tfrl.models.paths import like
 from tfrl.networks import activations
 from tfrl.networks.ensemble import BoundedVariance
 
@@ -34,8 +38,6 @@ class DynamicsEnsemble(Dynamics):
             explains hard regions away as noise. At 1, its mean learns as by squared error.
     """
 
-    _can_round = True
-
     def __init__(
         self,
         env: gym.Env | EnvInfo,
@@ -43,8 +45,9 @@ class DynamicsEnsemble(Dynamics):
         num_models: int = 5,
         hidden_sizes: Sequence[int] = (512, 512),
         activation: str | activations.Activation = "swish",
-        learning_rate: float = 1e-3,
+        learning_rate: float | keras.optimizers.schedules.LearningRateSchedule = 1e-3,
         weight_decay: float = 0.0,
+        optimizer: keras.Optimizer | None = None,
         batch_size: int = 500,
         buffer_size: int | None = 50_000,
         normalize_input: bool = True,
@@ -55,6 +58,7 @@ class DynamicsEnsemble(Dynamics):
         seed: int | None = None,
     ) -> None:
         env, hidden_sizes = EnvInfo.of(env), checks.layer_sizes(hidden_sizes)
+        learning_rate, optimizer = optimizers.recorded(learning_rate, optimizer)
         self.quick_init(locals())
         super().__init__(env, FitConfig.pick(locals()), num_models, seed)
         checks.within("variance_power", variance_power, 0, 1)
@@ -62,25 +66,31 @@ class DynamicsEnsemble(Dynamics):
         self._network = self._new_network(hidden_sizes, 2 * self._obs_size, activation)
         self._variance = BoundedVariance(self._obs_size)
 
-    def predict(self, obs: Any, actions: Any) -> np.ndarray:
+    def predict(self, obs: ArrayLike, actions: ArrayLike) -> np.ndarray:
         """The expected next observations, `[B, D]`."""
-        return like(obs, self._predict(obs, actions).mean.numpy().mean(axis=0))
+        return like(obs, self.step(*self._checked(obs, actions)).numpy())
 
-    def distribution(self, obs: Any, actions: Any) -> "tfp.distributions.MixtureSameFamily":
+    def distribution(
+        self, obs: ArrayLike, actions: ArrayLike
+    ) -> "tfp.distributions.MixtureSameFamily":
         """The next observation as an equal mixture of the members: batch `[B]`, event `[D]`.
 
-        It is float32, unless that would blur the data.
+        It is float32, unless that would blur the data. Gradients pass through it to tensors.
         """
         import tensorflow_probability as tfp  # It takes a second, and control does without it.
 
+        if not (tf.is_tensor(obs) or tf.is_tensor(actions)):
+            obs, actions = self._checked(obs, actions)
+        obs = tf.cast(tf.convert_to_tensor(obs, dtype_hint=tf.float64), tf.float64)
         mean, std = (tf.transpose(x, [1, 0, 2]) for x in self._predict(obs, actions)[:2])
         # An entry that never changed has no variance, and a density needs some.
         std = tf.where(std > 0.0, std, 1e-8)
         dtype = tf.float64 if self.needs_float64 else tf.float32
         members = tfp.distributions.Normal(tf.cast(mean, dtype), tf.cast(std, dtype))
         return tfp.distributions.MixtureSameFamily(
-            tfp.distributions.Categorical(logits=tf.zeros(mean.shape[:2], dtype)),
+            tfp.distributions.Categorical(logits=tf.zeros_like(mean[..., 0], dtype)),
             tfp.distributions.Independent(members, 1),
+            reparameterize=True,
         )
 
     def _moments(
@@ -107,5 +117,5 @@ class DynamicsEnsemble(Dynamics):
         per_member = tf.reduce_mean(per_row, axis=1)
         return tf.reduce_sum(per_member) + _BOUND_PENALTY * self._variance.width()
 
-    def _weights(self) -> dict[str, Any]:
+    def _weights(self) -> dict[str, keras.Variable]:
         return super()._weights() | {weight.name: weight for weight in self._variance.weights}

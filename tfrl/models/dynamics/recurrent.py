@@ -2,19 +2,21 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import gymnasium as gym
+import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from tfrl import checks, memory
 from tfrl.envs.info import EnvInfo
-from tfrl.errors import InputError
-from tfrl.models.base import like
-from tfrl.models.dynamics.base import Dynamics, Prediction
+from tfrl.models import optimizers
+from tfrl.models.dynamics.base import Dynamics
 from tfrl.models.dynamics.sequence_trainer import SequenceTrainer
+from tfrl.models.dynamics.world_model import Prediction
 from tfrl.models.fitting import FitConfig, Trainer
+from tfrl.models.paths import like
 from tfrl.networks import activations
 from tfrl.networks.recurrent import CELLS, RecurrentNetwork
 
@@ -26,6 +28,7 @@ class RNNDynamics(Dynamics):
     """
 
     _BY_EPISODE = True
+    _network: RecurrentNetwork
 
     def __init__(
         self,
@@ -35,8 +38,9 @@ class RNNDynamics(Dynamics):
         activation: str | activations.Activation = "tanh",
         cell_type: str = "lstm",
         backprop_steps: int = 50,
-        learning_rate: float = 1e-3,
+        learning_rate: float | keras.optimizers.schedules.LearningRateSchedule = 1e-3,
         weight_decay: float = 0.0,
+        optimizer: keras.Optimizer | None = None,
         batch_size: int = 500,
         buffer_size: int | None = None,
         normalize_input: bool = True,
@@ -46,6 +50,7 @@ class RNNDynamics(Dynamics):
         seed: int | None = None,
     ) -> None:
         env, hidden_sizes = EnvInfo.of(env), checks.layer_sizes(hidden_sizes)
+        learning_rate, optimizer = optimizers.recorded(learning_rate, optimizer)
         self.quick_init(locals())
         super().__init__(env, FitConfig.pick(locals()), 1, seed)
         checks.choice("cell_type", cell_type, CELLS)
@@ -56,31 +61,37 @@ class RNNDynamics(Dynamics):
         memory.require_batch(backprop_steps, inputs + outputs + sum(hidden_sizes), "backprop_steps")
         sizes = (inputs, *hidden_sizes, outputs)
         self._network = RecurrentNetwork(cell_type, sizes, activations.get(activation), self._rng)
-        self._hidden_size, self._backprop_steps = self._network.state_size, backprop_steps
+        self.hidden_size, self._backprop_steps = self._network.state_size, backprop_steps
 
     def get_initial_hidden(self, batch_size: int) -> np.ndarray:
         """The state at the start of `batch_size` episodes: zeros."""
-        return np.zeros((batch_size, self._hidden_size), np.float32)
+        return np.zeros((batch_size, self.hidden_size), np.float32)
 
-    def predict(self, obs: Any, actions: Any, hidden: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict(
+        self, obs: ArrayLike, actions: ArrayLike, hidden: ArrayLike
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The next observations `[B, D]`, and the next hidden state."""
-        prediction = self._predict(obs, actions, hidden)
+        if hidden is not None:
+            hidden = checks.batch("hidden", hidden, (self.hidden_size,))
+        prediction = self._predict(*self._checked(obs, actions), hidden)
         return like(obs, prediction.mean[0].numpy()), prediction.hidden[0].numpy()
+
+    def step(
+        self, obs: tf.Tensor, actions: tf.Tensor, hidden: tf.Tensor | None = None
+    ) -> tf.Tensor | tuple[tf.Tensor, tf.Tensor]:
+        """`predict` as tensors that compile and differentiate.
+
+        Without `hidden`, it gives only the next observations, as at the start of an episode.
+        """
+        prediction = self._predict(obs, actions, hidden)
+        return prediction.mean[0] if hidden is None else (prediction.mean[0], prediction.hidden[0])
 
     def _change(self, inputs: tf.Tensor, hidden: tf.Tensor, precision: str | None) -> Prediction:
         change, state = self._network(inputs[0], hidden[0])
         return Prediction(change[None], None, state[None])
 
-    def _fit(self, arguments: Sequence[Any], epochs: int) -> dict[str, float]:
-        if any(argument is not None for argument in arguments[1:]):
-            raise InputError("RNNDynamics needs to know where episodes begin: call fit(paths)")
-        return super()._fit(arguments, epochs)
-
-    def _weights(self) -> dict[str, Any]:
-        return self._network.named_weights()
-
     @functools.cached_property
     def _trainer(self) -> Trainer:
         return SequenceTrainer(
-            self._network, self._optimizer, self._config.batch_size, self._backprop_steps
+            self._network, self._started(), self._config.batch_size, self._backprop_steps
         )

@@ -4,14 +4,18 @@ import dataclasses
 import os
 from collections.abc import Sequence
 
+import gymnasium as gym
 import numpy as np
 import tensorflow as tf
 
 from tfrl import checks, device, figures
+from tfrl.envs.info import EnvInfo
+from tfrl.envs.spaces import ActionCoder, observation_size
 from tfrl.errors import InputError
 from tfrl.models import columns
-from tfrl.models.base import each_path
-from tfrl.models.dynamics.base import Dynamics, Prediction
+from tfrl.models.dynamics.base import Dynamics
+from tfrl.models.dynamics.world_model import AnyDynamics, Prediction, WorldModel, adapted
+from tfrl.models.paths import TRANSITION, each_path, transitions
 from tfrl.types import Episode
 
 _LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
@@ -44,36 +48,58 @@ class ModelReport:
                 panel.legend()
 
 
-def model_report(model: Dynamics, paths: Sequence[Episode], horizon: int = 20) -> ModelReport:
+def model_report(
+    model: AnyDynamics,
+    paths: Sequence[Episode],
+    horizon: int = 20,
+    *,
+    env: gym.Env | EnvInfo | None = None,
+) -> ModelReport:
     """Replay the actions of `paths` through `model`. Use paths that it was not fitted to.
 
     The curve is shorter than `horizon` if every path is.
+
+    Args:
+        model: any that a controller takes.
+        env: only for a `WorldModel` of your own with discrete actions, to tell how many there are.
     """
     checks.integers(1, horizon=horizon)
-    if not isinstance(model, Dynamics):
-        raise InputError("model must be a DynamicsEnsemble, an MLPDynamics or an RNNDynamics")
-    keys = model._PATH_KEYS
-    episodes = each_path(paths, keys, lambda path: model._transitions(*(path[k] for k in keys)))
-    if not any(len(episode[0]) for episode in episodes):
+    if not any(each_path(paths, TRANSITION, lambda path: np.size(path["actions"]))):
         raise InputError("model_report was given no transitions: collect some first")
+    world: WorldModel
+    if isinstance(model, Dynamics):
+        world, info, advance, lengths = model, model.env_info, model.traced_step, model.periods
+    else:
+        info = _spaces_of(paths, model) if env is None else EnvInfo.of(env)
+        world = adapted("model", info, model)
+        advance = device.Compiled(world.step_members, jit_compile=False)
+        lengths = np.zeros(observation_size(info.observation_space))
+    form = len(lengths), ActionCoder(info.action_space)
+    episodes = each_path(
+        paths, TRANSITION, lambda p: transitions(*form, *map(p.__getitem__, TRANSITION))
+    )
     obs, actions, next_obs = (np.concatenate(column) for column in zip(*episodes, strict=True))
     remaining = np.concatenate([np.arange(len(episode[0]), 0, -1) for episode in episodes])
     starts = np.arange(0, len(obs), -(-len(obs) // _MAX_STARTS))
     # An entry that does not vary has no spread to measure by, so it counts in its own size.
     size = np.abs(next_obs).max(axis=0)
     spread = np.where(columns.are_constant(next_obs), np.maximum(size, 1.0), next_obs.std(axis=0))
-    lengths = model._turns.numpy()[1]
 
     def tiled(rows: np.ndarray) -> np.ndarray:
-        return np.stack([rows] * model._members)
+        return np.stack([rows] * world.members)
 
     def step(*inputs: np.ndarray) -> Prediction:
-        rows = np.arange(1 << (len(starts) - 1).bit_length())  # So that few shapes are traced.
-        outputs = model._traced_step(*(x.take(rows, axis=1, mode="clip") for x in inputs))
-        return Prediction(*(x if x is None else x.numpy()[:, : len(starts)] for x in outputs))
+        count = inputs[0].shape[1]
+        rows = np.arange(1 << (count - 1).bit_length())  # So that few shapes are traced.
+        outputs = advance(*(x.take(rows, axis=1, mode="clip") for x in inputs))
+        return Prediction(*(x if x is None else x.numpy()[:, :count] for x in outputs))
 
-    hidden = tiled(_hidden_states(model, obs, actions, remaining)[starts])
-    prediction = step(tiled(obs[starts]), tiled(actions[starts]), hidden)
+    hidden = np.zeros((world.members, len(obs), world.hidden_size), np.float32)
+    rows = np.flatnonzero(np.diff(remaining, prepend=1) >= 0)  # Those that begin an episode.
+    while world.hidden_size and len(rows := rows[remaining[rows] > 1]):  # Feed it the true history.
+        hidden[:, rows + 1] = step(tiled(obs[rows]), tiled(actions[rows]), hidden[:, rows]).hidden
+        rows += 1
+    prediction = step(tiled(obs[starts]), tiled(actions[starts]), hidden[:, starts])
     coverage = None
     if prediction.std is not None:
         miss = columns.shortest(next_obs[starts] - prediction.mean, lengths)
@@ -97,15 +123,14 @@ def model_report(model: Dynamics, paths: Sequence[Episode], horizon: int = 20) -
     )
 
 
-def _hidden_states(
-    model: Dynamics, obs: np.ndarray, actions: np.ndarray, remaining: np.ndarray
-) -> np.ndarray:
-    """The state before each row, when the model has been fed the true history."""
-    states = np.zeros((len(obs), model._hidden_size), np.float32)
-    if model._hidden_size:
-        advance = device.Compiled(
-            lambda *xs: model._step(*(x[None, None] for x in xs)).hidden[0, 0]
-        )
-        for i in np.flatnonzero(remaining > 1):
-            states[i + 1] = advance(obs[i], actions[i], states[i])
-    return states
+def _spaces_of(paths: Sequence[Episode], model: AnyDynamics) -> EnvInfo:
+    """Spaces of the shapes that `paths` show. Single whole numbers are discrete actions."""
+    first = next(path for path in paths if np.size(path["actions"]))
+    obs, actions = np.asarray(first["observations"]), np.asarray(first["actions"])
+    space: gym.Space = gym.spaces.Box(-np.inf, np.inf, actions.shape[1:])
+    if actions.ndim == 1 and actions.dtype.kind in "iu":
+        if isinstance(model, WorldModel):
+            raise InputError("a WorldModel takes discrete actions one-hot: pass env= as well")
+        taken = np.concatenate([np.ravel(path["actions"]) for path in paths])
+        space = gym.spaces.Discrete(int(np.ptp(taken)) + 1, start=int(taken.min()))
+    return EnvInfo(gym.spaces.Box(-np.inf, np.inf, obs.shape[1:]), space, None, [], {})

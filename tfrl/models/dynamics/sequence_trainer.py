@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -10,6 +9,7 @@ import tensorflow as tf
 from tfrl import device
 from tfrl.losses.supervised import squared_error
 from tfrl.models.fitting import MIN_UPDATES, Rows
+from tfrl.models.optimizers import Optimizer
 from tfrl.networks.recurrent import RecurrentNetwork
 
 
@@ -17,14 +17,15 @@ class SequenceTrainer:
     """The state crosses chunk borders and the gradient does not. A batch makes one update."""
 
     def __init__(
-        self, network: RecurrentNetwork, optimizer: Any, batch_size: int, backprop_steps: int
+        self, network: RecurrentNetwork, optimizer: Optimizer, batch_size: int, backprop_steps: int
     ) -> None:
         self._batch_size, self._chunk = batch_size, backprop_steps
         self._state_size = network.state_size
-        variables = list(network.named_weights().values())
 
-        def score(state: Any, inputs: Any, targets: Any, weights: Any) -> tuple[Any, Any]:
-            def step(t: tf.Tensor, state: tf.Tensor, total: tf.Tensor) -> tuple[Any, ...]:
+        def score(
+            state: tf.Tensor, inputs: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor
+        ) -> tuple[tf.Tensor, tf.Tensor]:
+            def step(t: tf.Tensor, state: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, ...]:
                 output, state = network(tf.gather(inputs, t), state)
                 error = squared_error(output, tf.gather(targets, t))
                 return t + 1, state, total + tf.reduce_sum(tf.gather(weights, t) * error)
@@ -34,15 +35,16 @@ class SequenceTrainer:
             )
             return state, total
 
-        def accumulate(state: Any, inputs: Any, targets: Any, weights: Any, *sums: Any) -> Any:
-            with tf.GradientTape() as tape:
-                state, total = score(state, inputs, targets, weights)
-            gradients = tape.gradient(total, variables)
-            return [a + b for a, b in zip(sums, gradients, strict=True)], state, total
+        def accumulate(*arguments: tf.Tensor) -> tuple[list[tf.Tensor], tf.Tensor, tf.Tensor]:
+            """From `score`'s four arguments, and the sums of the gradients so far."""
+            gradients, (state, total) = optimizer.differentiate(
+                lambda: ((own := score(*arguments[:4]))[1], own)
+            )
+            return [a + b for a, b in zip(arguments[4:], gradients, strict=True)], state, total
 
-        self._zeros = [tf.zeros(variable.shape) for variable in variables]
+        self._zeros = [tf.zeros(variable.shape) for variable in optimizer.variables]
         self._score, self._accumulate = device.Compiled(score), device.Compiled(accumulate)
-        self._apply = device.Compiled(lambda *gradients: optimizer.apply(gradients, variables))
+        self._apply = device.Compiled(lambda *gradients: optimizer.apply(gradients))
 
     def epochs(self, rows: Rows, rng: np.random.Generator) -> Callable[[], float]:
         episodes = _episodes(rows)
@@ -78,7 +80,9 @@ class SequenceTrainer:
         for start in range(0, len(episodes), self._batch_size):
             yield episodes[start : start + self._batch_size]
 
-    def _pad(self, rows: Rows, batch: list[np.ndarray], steps: int) -> tuple[Any, Iterator[Any]]:
+    def _pad(
+        self, rows: Rows, batch: list[np.ndarray], steps: int
+    ) -> tuple[tf.Tensor, Iterator[tuple[np.ndarray, ...]]]:
         """A zero state, and time-major chunks in which real steps weigh `1 / steps`."""
         # Widths are powers of two from 4 on, so that few shapes are ever compiled.
         width = max(4, 1 << (len(batch) - 1).bit_length())

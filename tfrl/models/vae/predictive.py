@@ -53,8 +53,10 @@ class PredictiveTrainer:
         self._change = EnsembleMLP(1, (inputs, *_HIDDEN, size), activations.swish, rng)
         self._reward = EnsembleMLP(1, (inputs + size, *_HIDDEN, 1), activations.swish, rng)
         heads = {"change": self._change, "reward": self._reward}
-        self._own = {f"{name}/{w.name}": w for name, head in heads.items() for w in head.weights}
-        self._update = Updater(self._terms, [*vae._network.learned, *self._own.values()], vae._lr)
+        self._own = {
+            f"{name}/{k}": w for name, head in heads.items() for k, w in head.weights.items()
+        }
+        self._update = Updater(self._terms, vae.new_optimizer(list(self._own.values())))
 
     def train(self, films: Films, updates: int) -> dict[str, float]:
         """Make `updates` updates. The rate falls in the last third, which sharpens the codes."""
@@ -64,18 +66,18 @@ class PredictiveTrainer:
         middle, reach = (coder.high + coder.low) / 2, np.maximum(coder.high - coder.low, 1e-6) / 2
         usual_variance = 0.0
         recent: collections.deque[dict[str, float]] = collections.deque(maxlen=_REPORTED)
-        batches = films.clips(vae._batch_size, self._history, _STEPS, self._rng)
+        batches = films.clips(vae.batch_size, self._history, _STEPS, self._rng)
         for done, clips in enumerate(itertools.islice(batches, updates)):
-            vae._start_from(clips.frames)
+            vae.elbo.start_from(clips.frames)
             actions = coder.encode(np.concatenate(clips.actions)).reshape(*clips.real.shape, -1)
-            self._update.set_learning_rate(vae._lr * min(1, 3 * (1 - done / updates) + 0.05))
+            self._update.optimizer.scale_rate(min(1, 3 * (1 - done / updates) + 0.05))
             weight = self._prediction_weight * min(1, vae.step / _WARM_UP) ** 2
             losses = self._update(
                 pixels.shifted(clips.frames, self._max_shift, self._rng),
                 (actions - middle) / reach,
                 ((clips.rewards - centre) / spread).astype(np.float32),
                 clips.real.astype(np.float32),
-                vae._noise(len(actions)),
+                vae.elbo.noise(len(actions)),
                 np.full(len(actions), usual_variance / 2, np.float32),
                 np.full(len(actions), weight, np.float32),
             )
@@ -86,11 +88,11 @@ class PredictiveTrainer:
 
     def get_state(self) -> dict[str, Any]:
         params = {name: np.array(weight.numpy()) for name, weight in self._own.items()}
-        return {"params": params, "optimizer": self._update.get_state()}
+        return {"params": params, "optimizer": self._update.optimizer.get_state()}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         assign(self._own, state["params"])
-        self._update.set_state(state["optimizer"])
+        self._update.optimizer.set_state(state["optimizer"])
 
     def _terms(
         self,
@@ -104,9 +106,10 @@ class PredictiveTrainer:
     ) -> dict[str, tf.Tensor]:
         """The loss of each clip. Only its last frame is decoded, which halves the work."""
         x, (rows, length, *shape) = unit_range(frames), frames.shape
-        encoded = self._vae._network.encode(tf.reshape(x, [-1, *shape]))
+        elbo = self._vae.elbo
+        encoded = elbo.network.encode(tf.reshape(x, [-1, *shape]))
         codes, log_std = (tf.reshape(each, [rows, length, -1]) for each in encoded)
-        terms = self._vae._terms(x[:, -1], codes[:, -1], log_std[:, -1], noise, self._vae._beta)
+        terms = elbo.terms(x[:, -1], codes[:, -1], log_std[:, -1], noise, elbo.beta)
 
         past = tf.unstack(codes[:, : self._history], axis=1)[::-1]
         misses, reward_misses = [], []

@@ -1,20 +1,19 @@
 """One compiled gradient step on a batch of pictures."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from tfrl import device
 from tfrl.errors import InputError
-from tfrl.models.fitting import numbered
-from tfrl.serializable import assign
+from tfrl.models.optimizers import Optimizer
+
+_Terms = Mapping[str, tf.Tensor]
 
 
 class Updater:
-    """Adam on a loss that is a mean over rows.
+    """Descent on a loss that is a mean over rows.
 
     On a CPU, the two halves of a batch run as XLA programs side by side. That keeps two cores
     busier than one program does, and halves the scratch memory that each step must page in.
@@ -24,36 +23,30 @@ class Updater:
             named `loss` is minimised.
     """
 
-    def __init__(
-        self,
-        terms: Callable[..., Mapping[str, tf.Tensor]],
-        variables: Sequence[Any],
-        learning_rate: float,
-    ) -> None:
-        self._optimizer = keras.optimizers.Adam(float(learning_rate), name="adam")
-        self._optimizer.build(variables)
-        tensors = [variable.value for variable in variables]
+    def __init__(self, terms: Callable[..., _Terms], optimizer: Optimizer) -> None:
+        self.optimizer = optimizer
 
         @tf.function(jit_compile=True, autograph=False)
-        def sums(*columns: tf.Tensor) -> Any:
-            with tf.GradientTape() as tape:
-                tape.watch(tensors)  # The user may have frozen the encoder for a model of theirs.
+        def sums(*columns: tf.Tensor) -> tuple[list[tf.Tensor], _Terms]:
+            def loss() -> tuple[tf.Tensor, _Terms]:
                 totals = {name: tf.reduce_sum(term) for name, term in terms(*columns).items()}
-            return totals, tape.gradient(totals["loss"], tensors, unconnected_gradients="zero")
+                return totals["loss"], totals
+
+            return optimizer.differentiate(loss)
 
         @tf.function(jit_compile=True, autograph=False)
-        def descend(parts: Any, rows: int) -> Any:
-            means, gradients = tf.nest.map_structure(lambda *xs: sum(xs) / rows, *parts)
+        def descend(parts: list[object], rows: int) -> tuple[_Terms, tf.Tensor]:
+            gradients, means = tf.nest.map_structure(lambda *xs: sum(xs) / rows, *parts)
 
             def apply() -> bool:
-                self._optimizer.apply(gradients, variables)
+                optimizer.apply(gradients)
                 return True
 
             # A NaN anywhere in the backward pass reaches the first layer.
             sound = tf.math.is_finite(means["loss"] + tf.reduce_sum(gradients[0]))
             return means, tf.cond(sound, apply, lambda: False)
 
-        def step(*columns: tf.Tensor) -> Any:
+        def step(*columns: tf.Tensor) -> tuple[_Terms, tf.Tensor]:
             rows = columns[0].shape[0]
             halves = 1 if rows % 2 or device.has_gpu() else 2
             shares = zip(*(tf.split(column, halves) for column in columns), strict=True)
@@ -70,13 +63,3 @@ class Updater:
                 "learning rate"
             )
         return {name: float(value) for name, value in means.items()}
-
-    def set_learning_rate(self, value: float) -> None:
-        self._optimizer.learning_rate.assign(value)
-
-    def get_state(self) -> list[np.ndarray]:
-        """The optimiser's variables."""
-        return [np.array(variable.numpy()) for variable in self._optimizer.variables]
-
-    def set_state(self, values: Sequence[np.ndarray]) -> None:
-        assign(numbered(self._optimizer.variables), numbered(values))

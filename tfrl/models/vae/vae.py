@@ -1,21 +1,23 @@
 """A convolutional variational autoencoder (Kingma and Welling 2014)."""
 
 import contextlib
-import functools
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from tfrl import checks, device
 from tfrl.errors import InputError
 from tfrl.images import depth, pixels, summaries
 from tfrl.images.store import PictureSource, PictureStore
 from tfrl.losses import variational
+from tfrl.models import optimizers
+from tfrl.models.vae.elbo import Elbo
 from tfrl.models.vae.updater import Updater
 from tfrl.networks.autoencoder import Autoencoder
 from tfrl.serializable import Serializable
@@ -32,7 +34,7 @@ class VAE(Serializable):
     Args:
         img_size: `(H, W)`.
         channels: 1 for grey, 3 for colour, and a multiple of those for stacked frames.
-        lr: Adam's learning rate.
+        lr: Adam's learning rate, or a Keras schedule over the updates.
         step: the first value of the update counter.
         likelihood: `bernoulli`, `continuous_bernoulli` or `gaussian`, for each pixel.
         beta: the weight of the KL term.
@@ -40,9 +42,11 @@ class VAE(Serializable):
         filters: the channels of each convolution. Each halves the picture.
         keypoints: if not 0, encode the positions of this many learned features. That suits small
             objects on a plain background.
+        optimizer: a Keras optimiser, whose configuration takes the place of Adam and `lr`.
 
     Attributes:
         step: the update counter.
+        elbo: its loss, which a `PixelMPCAgent` adds to.
     """
 
     def __init__(
@@ -50,7 +54,7 @@ class VAE(Serializable):
         latent_dim: int,
         img_size: tuple[int, int] = (64, 64),
         channels: int = 3,
-        lr: float = 1e-4,
+        lr: float | keras.optimizers.schedules.LearningRateSchedule = 1e-4,
         step: int = 0,
         batch_size: int = 32,
         *,
@@ -59,6 +63,7 @@ class VAE(Serializable):
         free_bits: float = 0.0,
         filters: Sequence[int] = (32, 32, 64, 64),
         keypoints: int = 0,
+        optimizer: keras.Optimizer | None = None,
         seed: int | None = None,
     ) -> None:
         height, width = img_size = pixels.size("img_size", img_size, ("height", "width"))  # type: ignore[assignment]
@@ -66,7 +71,7 @@ class VAE(Serializable):
         checks.integers(1, latent_dim=latent_dim, channels=channels, batch_size=batch_size)
         checks.integers(1, **{"the number of filters": len(filters)})
         checks.integers(0, step=step, keypoints=keypoints)
-        checks.within("lr", lr, 0, ends="()")
+        lr, optimizer = optimizers.recorded(lr, optimizer, "lr", 1e-4)
         checks.within("beta", beta, 0, ends="[)")
         checks.within("free_bits", free_bits, 0, ends="[)")
         checks.choice("likelihood", likelihood, variational.LIKELIHOODS)
@@ -74,15 +79,23 @@ class VAE(Serializable):
         self.latent_dim, self.img_size, self.channels = int(latent_dim), img_size, int(channels)
         self.step = int(step)
         self._shape = (height, width, self.channels)
-        self._lr, self._batch_size, self._likelihood = lr, batch_size, likelihood
-        self._beta, self._free_bits = beta, float(free_bits)
+        self.batch_size = batch_size
+        self._config = optimizers.OptimizerConfig(learning_rate=lr, optimizer=optimizer)
         self._rng = checks.generator(seed)
         self._network = Autoencoder(
             self._shape, filters, self.latent_dim, int(keypoints), self._rng
         )
         self._encode = device.Compiled(lambda x: self._network.encode(unit_range(x))[0])
         self._decode = device.Compiled(self._expected_picture)
-        self._may_be_new = True
+        self.elbo = Elbo(
+            network=self._network,
+            likelihood=likelihood,
+            beta=beta,
+            free_bits=float(free_bits),
+            latent_dim=self.latent_dim,
+            rng=self._rng,
+        )
+        self._updater: Updater | None = None  # Until the first update.
         self._white_level: int | None = None
 
     _lent_variables = property(lambda self: self.encoder.variables)
@@ -110,7 +123,11 @@ class VAE(Serializable):
             self._network.take_pixels_up_to(white)
 
     def fit(
-        self, images: Any, epochs: int = 10, *, log_dir: str | os.PathLike[str] | None = None
+        self,
+        images: ArrayLike | os.PathLike[str],
+        epochs: int = 10,
+        *,
+        log_dir: str | os.PathLike[str] | None = None,
     ) -> dict[str, float]:
         """Train for `epochs` more passes over `images`, and return the last one's mean losses.
 
@@ -122,7 +139,7 @@ class VAE(Serializable):
         checks.integers(1, epochs=epochs)
         with self._opened(images) as pictures, summaries.writer(log_dir) as log:
             count = len(pictures)
-            size = min(self._batch_size, count)
+            size = min(self.batch_size, count)
             for _ in range(epochs):
                 # The last batch is filled from the start of the order, to keep its shape.
                 order = np.resize(self._rng.permutation(count), (math.ceil(count / size), size))
@@ -135,36 +152,36 @@ class VAE(Serializable):
                     summaries.pictures(log, batch, self.reconstruct(batch), self.step)
         return {name: float(np.mean([each[name] for each in losses])) for name in losses[0]}
 
-    def train_step(self, data: Any, beta: float | None = None) -> dict[str, float]:
+    def train_step(self, data: ArrayLike, beta: float | None = None) -> dict[str, float]:
         """Make one update on the pictures `data`. `beta` replaces the VAE's own for this one.
 
         Returns:
             The batch's mean `loss`, `log_likelihood` and `kl` before the update, in nats.
         """
-        beta = self._beta if beta is None else beta
+        beta = self.elbo.beta if beta is None else beta
         checks.within("beta", beta, 0, ends="[)")
         pictures, _ = pixels.batch("data", data, self._shape, self.white_level)
         checks.integers(1, **{"the number of pictures": len(pictures)})
-        self._start_from(pictures)
+        self.elbo.start_from(pictures)
         weights = np.full(len(pictures), beta, np.float32)
-        losses = self._updater(pictures, self._noise(len(pictures)), weights)
+        losses = self._started()(pictures, self.elbo.noise(len(pictures)), weights)
         self.step += 1
         return losses
 
-    def encode(self, images: Any) -> np.ndarray:
+    def encode(self, images: ArrayLike) -> np.ndarray:
         """The latent means of the pictures, `[N, latent_dim]`; for one picture, `[latent_dim]`."""
         pictures, single = pixels.batch("images", images, self._shape, self.white_level)
         codes = _in_batches(self._encode, pictures, (self.latent_dim,))
         return codes[0] if single else codes
 
-    def decode(self, z: Any) -> np.ndarray:
+    def decode(self, z: ArrayLike) -> np.ndarray:
         """The expected picture for each row of latents, as floats in [0, 1]."""
         single = np.ndim(z) == 1
         z = checks.batch("z", [z] if single else z, (self.latent_dim,))
         pictures = _in_batches(self._decode, z, self._shape)
         return pictures[0] if single else pictures
 
-    def reconstruct(self, images: Any) -> np.ndarray:
+    def reconstruct(self, images: ArrayLike) -> np.ndarray:
         """`decode(encode(images))`."""
         return self.decode(self.encode(images))
 
@@ -173,7 +190,7 @@ class VAE(Serializable):
         checks.integers(1, n=n)
         return self.decode(checks.generator(seed).standard_normal((n, self.latent_dim)))
 
-    def get_params(self) -> dict[str, Any]:
+    def get_params(self) -> dict[str, keras.Variable]:
         return dict(self._network.weights)
 
     def get_state(self) -> dict[str, Any]:
@@ -181,58 +198,36 @@ class VAE(Serializable):
             "step": self.step,
             "white_level": self.white_level,
             "rng": self._rng.bit_generator.state,
-            "optimizer": self._updater.get_state() if "_updater" in vars(self) else [],
+            "optimizer": [] if self._updater is None else self._updater.optimizer.get_state(),
         }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)
         self.step, self._rng.bit_generator.state = state["step"], state["rng"]
-        self._may_be_new, self.white_level = True, state.get("white_level")
+        self.elbo.may_be_new, self.white_level = True, state.get("white_level")
         if state["optimizer"]:
-            self._updater.set_state(state["optimizer"])
+            self._started().optimizer.set_state(state["optimizer"])
         else:
-            vars(self).pop("_updater", None)
+            self._updater = None
 
-    @functools.cached_property
-    def _updater(self) -> Updater:
+    def new_optimizer(self, others: Sequence[keras.Variable] = ()) -> optimizers.Optimizer:
+        """One with its settings, for its weights and for `others` that train along with them."""
+        return optimizers.Optimizer(self._config, [*self._network.learned, *others])
+
+    def _started(self) -> Updater:
         def terms(pictures: tf.Tensor, noise: tf.Tensor, beta: tf.Tensor) -> dict[str, tf.Tensor]:
             x = unit_range(pictures)
-            return self._terms(x, *self._network.encode(x), noise, beta)
+            return self.elbo.terms(x, *self._network.encode(x), noise, beta)
 
-        return Updater(terms, self._network.learned, self._lr)
-
-    def _terms(
-        self, x: tf.Tensor, mean: tf.Tensor, log_std: tf.Tensor, noise: tf.Tensor, beta: Any
-    ) -> dict[str, tf.Tensor]:
-        """The loss and its parts for each of the pictures `x`, given what the encoder says."""
-        latents = variational.posterior(mean, log_std)
-        outputs = self._network.decode(latents.loc + latents.scale * noise)
-        fit = variational.log_likelihood(self._likelihood, outputs, x)
-        kl = variational.kl_from_prior(latents)
-        cost = tf.reduce_sum(tf.maximum(kl, self._free_bits), axis=-1)
-        return {"loss": beta * cost - fit, "log_likelihood": fit, "kl": tf.reduce_sum(kl, axis=-1)}
-
-    def _noise(self, rows: int) -> np.ndarray:
-        return self._rng.standard_normal((rows, self.latent_dim), np.float32)
-
-    def _start_from(self, pictures: np.ndarray) -> None:
-        """Give a new network the mean and spread of its first pictures' channels.
-
-        Otherwise the first hundreds of updates go to the background, and flatten the small things.
-        """
-        if self._may_be_new and self._network.is_new:
-            top = 255 if pictures.dtype == np.uint8 else 1
-            values = pictures.reshape(-1, self.channels).astype(float) / top
-            output = variational.output_for(self._likelihood, values.mean(axis=0))
-            self._network.adapt(values, output)
-        self._may_be_new = False
+        self._updater = self._updater or Updater(terms, self.new_optimizer())
+        return self._updater
 
     def _expected_picture(self, z: tf.Tensor) -> tf.Tensor:
-        mean = variational.pixel_distribution(self._likelihood, self._network.decode(z)).mean()
+        mean = variational.pixel_distribution(self.elbo.likelihood, self._network.decode(z)).mean()
         return tf.clip_by_value(mean, 0.0, 1.0)
 
     @contextlib.contextmanager
-    def _opened(self, images: Any) -> Iterator[Any]:
+    def _opened(self, images: ArrayLike | os.PathLike[str]) -> Iterator[np.ndarray | PictureStore]:
         if isinstance(images, str | os.PathLike):
             source = PictureSource(images)
             white = self.white_level or source.white_level
@@ -256,7 +251,7 @@ def unit_range(pictures: tf.Tensor) -> tf.Tensor:
     return tf.cast(pictures, tf.float32) / 255.0 if pictures.dtype == tf.uint8 else pictures
 
 
-def _in_batches(run: Callable[..., Any], rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _in_batches(run: device.Compiled, rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Batches are padded to a power of two, so that few programs are compiled."""
     if len(rows) == 1:  # As in acting, where the time of the call itself counts.
         return run(rows).numpy()

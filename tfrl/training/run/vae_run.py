@@ -4,9 +4,9 @@ import contextlib
 import itertools
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from tqdm import tqdm
@@ -23,12 +23,32 @@ from tfrl.training.run.resuming import describe_run, require_same, saved_run
 from tfrl.training.run.run_folder import RunFolder
 from tfrl.training.signals import deferred_signals
 
+if TYPE_CHECKING:
+    import keras
+
 _FREE = ("images", "keep_every")  # They may change between two commands.
 _SHOWN = 64  # Pictures that the sheets are drawn from.
 
 
+class Trainable(Protocol):
+    """The members of a `tfrl.VAE` that a run uses, apart from drawing its sheets."""
+
+    img_size: tuple[int, int]
+    channels: int
+    batch_size: int
+    step: int
+    white_level: int | None
+
+    @property
+    def encoder(self) -> "keras.Model": ...
+
+    def train_step(self, data: np.ndarray) -> dict[str, float]: ...
+
+    def reconstruct(self, images: np.ndarray) -> np.ndarray: ...
+
+
 def train_vae(
-    vae: Any,
+    vae: Trainable,
     source: PictureSource | Iterator[np.ndarray],
     steps: int,
     run_dir: Path,
@@ -41,7 +61,7 @@ def train_vae(
             adds one to the set. Neither is part of the checkpoint: a resumed run reads them again.
         settings: what a resumed run must match. `seed` decides the batches.
     """
-    memory.require_batch(vae._batch_size, math.prod(vae._shape))
+    memory.require_batch(vae.batch_size, math.prod(vae.img_size) * vae.channels)
     # The pictures are compared by their contents, so they may move between two commands.
     config = describe({name: value for name, value in settings.items() if name not in _FREE})
     folder = RunFolder(run_dir)
@@ -78,7 +98,7 @@ def train_vae(
                 if not isinstance(source, PictureSource):
                     store.extend([next(source)])
                 rng = np.random.default_rng([settings["seed"], vae.step])
-                losses = vae.train_step(store[rng.integers(len(store), size=vae._batch_size)])
+                losses = vae.train_step(store[rng.integers(len(store), size=vae.batch_size)])
                 rows.append({"step": vae.step, **losses})
                 if vae.step % summaries.EVERY == 0 or vae.step == steps:
                     summaries.scalars(log, losses, vae.step)
@@ -98,7 +118,7 @@ def train_vae(
 
 
 def _read(
-    source: PictureSource, store: PictureStore, vae: Any, before: Mapping[str, Any]
+    source: PictureSource, store: PictureStore, vae: Trainable, before: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Fill `store`, and describe its pictures. `before` is what a resumed run recorded of them."""
     # A run that recorded no white level has read its files shallowly, and must get the same set.
@@ -111,11 +131,11 @@ def _read(
     return found if shallow else found | {"white_level": vae.white_level}
 
 
-def _counted(pictures: Iterator[np.ndarray], count: int) -> Any:
+def _counted(pictures: Iterator[np.ndarray], count: int) -> Iterable[np.ndarray]:
     return tqdm(pictures, "reading", count, disable=not (count and sys.stderr.isatty()))
 
 
-def _save(folder: RunFolder, vae: Any, rows: list[dict[str, Any]]) -> None:
+def _save(folder: RunFolder, vae: Trainable, rows: list[dict[str, Any]]) -> None:
     snapshots.save({"vae": vae, "progress": rows}, folder.checkpoint)
     snapshots.save(vae, folder.vae)
     folder.write_progress(rows, first=("step",))
