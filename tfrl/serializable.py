@@ -146,7 +146,7 @@ def restore(target: Any, source: Any) -> None:
             restore(part, saved)
     elif isinstance(target, dict):
         for name, part in target.items():
-            restore(part, source[name])
+            restore(part, source.get(name))
 
 
 def assign(variables: Mapping[str, Any], values: Mapping[str, Any]) -> None:

@@ -5,6 +5,7 @@ gave then. The runs are the folders of the commands below, stopped at step 24. `
 checkpoint whose one array lies beside it.
 """
 
+import json
 import shutil
 
 import numpy as np
@@ -52,3 +53,15 @@ def test_a_stored_run_is_resumed(tmp_path, name):
 def test_stored_chunks_are_found():
     array = chunks.join(tfrl.load(STORED / "chunked" / "checkpoint.pkl"))
     np.testing.assert_array_equal(array, np.arange(2**17) % 7)
+
+
+def test_a_new_seed_reads_raw_observations_as_its_stored_sibling_does(tmp_path):
+    run, new = shutil.copytree(STORED / "dqn-run", tmp_path / "old"), tmp_path / "new"
+    main(["train", "dqn", "--steps=24", f"--run-dir={run}"])
+    main(["train", "dqn", "--steps=4", "--seed=1", f"--like={run}", f"--run-dir={new}"])
+    for folder in (run, new):
+        config = json.loads((folder / "config.json").read_text())
+        assert (
+            not config["standardize"] and not config["parts"]["policy"]["settings"]["standardize"]
+        )
+        assert not tfrl.load(folder / "policy.pkl").standardiser.is_on

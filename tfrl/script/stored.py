@@ -17,7 +17,8 @@ def stored_flags(path: Path | None) -> dict[str, Any]:
     if path is None or not (folder := RunFolder(path)).checkpoint.exists():
         return {}
     config = folder.read_config() or _of_checkpoint(folder)
-    return config | config.get("options", {})
+    # A run that recorded no such flag reads raw observations, and so must further seeds of it.
+    return config and {"standardize": False} | config | config.get("options", {})
 
 
 def with_values(settings: Settings, values: Mapping[str, Any]) -> Settings:

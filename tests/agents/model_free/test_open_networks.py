@@ -168,3 +168,18 @@ def test_a_changed_architecture_is_not_run_in_numpy(monkeypatch):
     assert not policy.acts_in_numpy
     values = policy.get_actions(OBS)[1]["q_values"]
     np.testing.assert_allclose(values, policy.networks["q"](OBS), atol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["keras", "savedmodel", "onnx"])
+def test_an_exported_critic_takes_what_the_inner_environment_does(kind, tmp_path):
+    if kind == "onnx":
+        pytest.importorskip("tf2onnx")
+    env = tfrl.NormalizedEnv(Spaces(FAR, WIDE), normalize_obs=True, normalization_scale=2.0)
+    agent, out = tfrl.SAC(env, **REPLAY), tmp_path / f"critic.{kind}"
+    train(agent, env, 12, tmp_path / "run")
+    main(["export", str(tmp_path / "run"), "--network=critic", f"--format={kind}", f"--out={out}"])
+    (moments,) = agent.policy.env_statistics
+    shown = (SEEN - moments["obs_mean"]) / np.sqrt(moments["obs_var"])
+    expected = np.min(agent.learner.networks["critic"]([shown, (TAKEN - 5) / 3]), axis=0)
+    np.testing.assert_allclose(formats.opened(kind, out)([SEEN, TAKEN])[0], expected, atol=1e-4)

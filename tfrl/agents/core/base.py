@@ -97,6 +97,12 @@ class OwnerOfNetworks(Serializable, abc.ABC):
         super().set_params(values)
         self.reset_targets()
 
+    def __setstate__(self, record: Mapping[str, Any]) -> None:
+        super().__setstate__(record)
+        if "standardize" not in record["init_args"].get("settings", {}):
+            # Its state keeps that off. Left out here, it resumes under either value of the setting.
+            self._init_args.get("settings", {}).pop("standardize", None)
+
     def clone(self, **overrides: Any) -> Self:
         twin = super().clone(**keras_optimizers.spelled_out(overrides))
         if overrides:

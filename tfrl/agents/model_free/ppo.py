@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -270,7 +271,7 @@ class OnPolicyAgent(ModelFreeAgent):
         """A round that is cut into stretches, and which of those are in each update."""
         config = self._config
         length = min(config.sequence_length, config.rollout_steps) if config.memory_size else 1
-        data = _each(lambda x: _stretches(x, length), data)
+        data = keras.tree.map_structure(lambda x: _stretches(x, length), data)
         count = len(data.ended)
         size = min(math.ceil((config.batch_size or count * length) / length), count)
         # Whole episodes differ in length, and each new shape would be compiled.
@@ -278,7 +279,7 @@ class OnPolicyAgent(ModelFreeAgent):
         size = size if config.batch_size and size < count else padded
         padded = math.ceil(padded / size) * size
         picks = np.array([self._rng.permutation(padded) for _ in range(config.epochs)], np.int32)
-        return _each(lambda x: _padded(x, padded), data), picks.reshape(-1, size)
+        return keras.tree.map_structure(lambda x: _padded(x, padded), data), picks.reshape(-1, size)
 
     def _spread(self, sums: np.ndarray) -> float:
         """The root mean square of all discounted returns so far."""
@@ -313,10 +314,6 @@ class REINFORCE(OnPolicyAgent):
 
     settings_type = REINFORCESettings
     _own_networks = ("actor",)
-
-
-def _each(change: Callable[[np.ndarray], np.ndarray], data: Sequences) -> Sequences:
-    return Sequences._make([*map(change, data[:-1]), list(map(change, data.obs))])
 
 
 def _padded(array: np.ndarray, rows: int) -> np.ndarray:

@@ -79,7 +79,7 @@ class AUP(OwnerOfNetworks):
         self.attainable = Attainable(
             self._config, leaves, self._actions, self._noop, aux_key, self._rng
         )
-        self.attainable.standardiser.switch(recipe(agent)["settings"]["standardize"])
+        self.attainable.standardiser.switch(recipe(agent)["settings"].get("standardize", True))
 
     @property
     def policy(self) -> NetworkPolicy:
