@@ -3,6 +3,8 @@ import signal
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # As the commands have it.
+if "PYTEST_XDIST_WORKER" in os.environ:  # Each worker has a core, and more threads only spin.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("POT_BACKEND_DISABLE_JAX", "1")
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")

@@ -5,28 +5,34 @@ Each side trains on through its public call, `train` or `learn`, and writes no f
 
 import argparse
 import functools
+from collections.abc import Callable
 
 import turns
 from agent_workloads import RANDOM_STEPS, WORKLOADS
+
+
+def training(name: str) -> Callable[[], object]:
+    """A call that trains tfrl's agent on, for the steps of that workload."""
+    import gymnasium as gym
+
+    import tfrl
+
+    work = WORKLOADS[name]
+    env = gym.make(work.env)
+    network = {"hidden_sizes": (work.width,) * 2, "activation": work.activation}
+    agent = getattr(tfrl, name.partition("-")[0])(env, seed=0, **network, **work.ours)
+    tfrl.train(agent, env, RANDOM_STEPS, progress=False)
+    return functools.partial(tfrl.train, agent, env, work.steps, progress=False)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     options = turns.parse(parser)
-    import gymnasium as gym
-
-    import tfrl
-
     report = turns.Report("agents", options)
     with turns.start_peer("peer_agents.py", options) as peer:
         for name in options.workloads:
-            work = WORKLOADS[name]
-            env = gym.make(work.env)
-            network = {"hidden_sizes": (work.width,) * 2, "activation": work.activation}
-            agent = getattr(tfrl, name.partition("-")[0])(env, seed=0, **network, **work.ours)
-            tfrl.train(agent, env, RANDOM_STEPS, progress=False)
-            call = functools.partial(tfrl.train, agent, env, work.steps, progress=False)
+            work, call = WORKLOADS[name], training(name)
             first, *times = turns.compare([f"SB3/{name}", f"SBX/{name}"], call, peer, options)
             own, sb3, sbx = (1e3 * work.steps / ms for ms in times)
             lead = own / max(sb3, sbx)
