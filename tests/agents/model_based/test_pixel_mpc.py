@@ -132,7 +132,8 @@ def test_a_run_resumes_exactly_and_one_file_holds_its_policy(tmp_path):
     (broken / "policy.pkl").rename(alone := tmp_path / "policy.pkl")
     flags = ["--episodes=2", "--json", f"--video={tmp_path}/film.gif"]
     result = json.loads(python("-m", "tfrl", "evaluate", alone, *flags).stdout)
-    assert result["returns"] == tfrl.evaluate(policy, "tfrl/PointMass-v0", 2).returns
+    expected = tfrl.evaluate(policy, "tfrl/PointMass-v0", 2, max_path_length=10)  # As it trained.
+    assert result["returns"] == expected.returns
     assert Image.open(tmp_path / "film.gif").size == (64, 64)
 
 
