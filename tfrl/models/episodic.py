@@ -26,8 +26,8 @@ class Dictionary:
         self._clock = 0
         # A column is a key and then its squared length, which is huge where there is no key.
         self._keys = np.zeros((size + 1, 0), np.float32)
-        self._values: Any = np.zeros(0, np.float32)
-        self._used: Any = np.zeros(0, np.int64)
+        self._values: np.ndarray = np.zeros(0, np.float32)
+        self._used: np.ndarray = np.zeros(0, np.int64)
 
     def __len__(self) -> int:
         return len(self._names)
@@ -98,7 +98,7 @@ class Dictionary:
         self._slots = {name: slot for slot, name in enumerate(self._names)}
         self._make_room()
 
-    def _touch(self, slots: Any) -> None:
+    def _touch(self, slots: np.ndarray | int) -> None:
         self._clock += 1
         self._used[slots] = self._clock
 

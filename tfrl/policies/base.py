@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfrl import checks, trees
 from tfrl.errors import InputError
@@ -58,7 +59,7 @@ class Policy(Serializable, abc.ABC):
         actions, info = self.get_actions(trees.stack([obs]))
         return actions[0], trees.row(info, 0)
 
-    def reset(self, dones: Any = None) -> None:
+    def reset(self, dones: ArrayLike | None = None) -> None:
         """Forget the episodes flagged in `dones`, or all of them."""
         if dones is None or self._held is None or np.all(dones):
             self._held = None

@@ -20,7 +20,7 @@ from tfrl.networks.fast import plain
 from tfrl.networks.goal_frame import GoalFrame
 from tfrl.networks.standardiser import Standardiser
 from tfrl.policies.base import Policy
-from tfrl.policies.heads import HEADS
+from tfrl.policies.heads import HEADS, Values
 from tfrl.types import PolicyState
 
 _SMALL_GAIN = 0.01  # A new policy is all but uniform, or in the middle of the range.
@@ -111,7 +111,7 @@ class NetworkPolicy(Policy):
     def get_params(self) -> dict[str, Any]:
         return self.network.params | self.standardiser.params
 
-    def set_params(self, values: Mapping[str, Any]) -> None:
+    def set_params(self, values: Mapping[str, np.ndarray]) -> None:
         with self.standardiser.taking(values):
             super().set_params(values)
         self.network.refresh_views()
@@ -121,7 +121,7 @@ class NetworkPolicy(Policy):
             super().set_state(state)
         self.network.refresh_views()
 
-    def clone(self, **overrides: Any) -> Self:
+    def clone(self, **overrides: object) -> Self:
         twin = super().clone(**overrides)
         if overrides and not self.standardiser.is_on:
             twin.standardiser.switch(False)
@@ -191,7 +191,7 @@ class NetworkPolicy(Policy):
         return keras.Model(model.input, outputs, name=name)
 
 
-def _duel(xp: ModuleType, outputs: Any) -> Any:
+def _duel(xp: ModuleType, outputs: Values) -> Values:
     """Action values from a state's value and advantages (Wang et al. 2016)."""
     advantages = outputs[:, 1:]
     return outputs[:, :1] + advantages - xp.mean(advantages, axis=1, keepdims=True)

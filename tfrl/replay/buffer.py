@@ -2,12 +2,12 @@
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tfrl.replay.frames import FrameStore
-from tfrl.replay.ring import Ring
+from tfrl.replay.ring import Field, Ring
 from tfrl.replay.selectors import Uniform
 from tfrl.replay.writers import Columns, NStepWriter
 
@@ -23,22 +23,31 @@ class Batch(NamedTuple):
     weights: Any  # Importance weights.
 
 
+class Leaf(Protocol):
+    """One array of an observation. Only a picture has `axes`."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> type: ...
+    @property
+    def axes(self) -> tuple[int, ...]: ...
+
+
 class Store(abc.ABC):
     """The newest `capacity` transitions, with each frame of a picture kept once.
 
     Args:
-        leaves: the `shape` and `dtype` of each array of an observation, and a picture's `axes`.
-        action: the shape and dtype of an action.
-        further: the same for any columns that a subclass needs.
+        further: any columns that a subclass needs.
     """
 
     def __init__(
         self,
-        leaves: Sequence[Any],
-        action: tuple[tuple[int, ...], Any],
+        leaves: Sequence[Leaf],
+        action: Field,
         capacity: int,
         selector: Uniform,
-        **further: Any,
+        **further: Field,
     ) -> None:
         self.selector = selector
         self._frames = {
@@ -128,8 +137,8 @@ class Replay(Store):
 
     def __init__(
         self,
-        leaves: Sequence[Any],
-        action: tuple[tuple[int, ...], Any],
+        leaves: Sequence[Leaf],
+        action: Field,
         capacity: int,
         writer: NStepWriter,
         selector: Uniform,

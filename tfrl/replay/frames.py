@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tfrl import memory
 from tfrl.storage import chunks
@@ -24,7 +25,7 @@ class FrameStore:
         axes: the picture's height and width axes, then its other axes.
     """
 
-    def __init__(self, shape: tuple[int, ...], dtype: Any, axes: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, axes: tuple[int, ...]) -> None:
         sizes = [shape[axis] for axis in axes]
         self.planes = math.prod(sizes[2:])
         self._order = (0, *(axis + 1 for axis in (*axes[2:], *axes[:2])))

@@ -1,11 +1,13 @@
 """Bonus replay: novel transitions outlive the main buffer in a second one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tfrl.replay.buffer import Batch
+from tfrl.replay.buffer import Batch, Leaf
 from tfrl.replay.kinds import BonusReplay
+from tfrl.replay.ring import Field
 from tfrl.replay.selectors import Uniform
 from tfrl.replay.windows import Entries, WindowReplay
 
@@ -17,7 +19,9 @@ class FrontierReplay(WindowReplay):
     below 0.
     """
 
-    def __init__(self, kind: BonusReplay, leaves: Any, action: Any, *rest: Any) -> None:
+    def __init__(
+        self, kind: BonusReplay, leaves: Sequence[Leaf], action: Field, *rest: Any
+    ) -> None:
         super().__init__(leaves, action, *rest)
         self._threshold, counts = kind.threshold, self._counts
         self._frontier = WindowReplay(leaves, action, kind.capacity, 1, 1.0, Uniform(), counts)

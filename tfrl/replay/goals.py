@@ -1,7 +1,6 @@
 """What a replay knows about the way to one state."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from tfrl.replay.windows import WindowReplay
 _DISCOUNT = 0.95
 _MOST_SWEEPS = 1000  # And so the longest way.
 _AT_ONCE = 1024
+
+Symbols = Callable[[list[np.ndarray]], np.ndarray]
 
 
 class Routes:
@@ -29,7 +30,7 @@ class Routes:
     """
 
     def __init__(
-        self, replay: WindowReplay, symbols: Callable[[Any], Any], goal: np.ndarray, actions: int
+        self, replay: WindowReplay, symbols: Symbols, goal: np.ndarray, actions: int
     ) -> None:
         self._replay, places = replay, np.arange(len(replay))
         numbers = {goal.tobytes(): 0}
@@ -65,7 +66,9 @@ class Routes:
         return Batch(obs, actions, shares ** (1 / (1 - _DISCOUNT)), obs, 0 * ones, ones)
 
 
-def _numbered(replay: WindowReplay, side: str, symbols: Any, numbers: dict[bytes, int]) -> Any:
+def _numbered(
+    replay: WindowReplay, side: str, symbols: Symbols, numbers: dict[bytes, int]
+) -> np.ndarray:
     """The state on one side of each entry. New ones are added to `numbers`."""
     some, which = replay.distinct(side, np.arange(len(replay)), False)
     pieces = np.array_split(some, -(-len(some) // _AT_ONCE))

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tfrl import memory
 from tfrl.storage import chunks
+
+Field = tuple[tuple[int, ...], DTypeLike]  # The shape and type of one row of a column.
 
 
 class Ring:
@@ -17,7 +20,7 @@ class Ring:
         added: the rows so far. Row number `i` has the place `i % capacity`.
     """
 
-    def __init__(self, fields: Mapping[str, tuple[tuple[int, ...], Any]], capacity: int | None):
+    def __init__(self, fields: Mapping[str, Field], capacity: int | None):
         """`fields` gives each column's row shape and dtype."""
         self._columns = {
             name: np.empty((0, *shape), dtype) for name, (shape, dtype) in fields.items()
@@ -40,7 +43,7 @@ class Ring:
         kept = min(count, self.capacity)
         start = (self.added + count - kept) % self.capacity
         places = np.arange(start, start + kept)
-        at: Any = slice(start, start + kept)  # Quicker than `places`.
+        at: slice | np.ndarray = slice(start, start + kept)  # Quicker than `places`.
         if start + kept > self.capacity:
             at = places = places % self.capacity
         if (self.added + count) * self._row_bytes > memory.limit():  # Quicker than always asking.

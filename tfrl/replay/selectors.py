@@ -83,7 +83,7 @@ class Prioritized(Uniform):
         self._assign(np.arange(len(priorities)), priorities)
         self._highest, self._added = state["highest"], state["added"]
 
-    def _assign(self, places: np.ndarray, priorities: Any) -> None:
+    def _assign(self, places: np.ndarray, priorities: np.ndarray | float) -> None:
         """Sums are made anew, not adjusted, so they depend on the priorities alone."""
         nodes = places + self._first_leaf
         self._sums[nodes] = priorities

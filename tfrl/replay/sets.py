@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from tfrl.replay.buffer import Replay
+from tfrl.replay.ring import Field
 from tfrl.replay.selectors import Uniform
 from tfrl.replay.writers import Columns, NStepWriter
 
 
-def digest(arrays: Sequence[Any]) -> bytes:
+def digest(arrays: Sequence[np.ndarray]) -> bytes:
     """A short name for the values of some arrays."""
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()[:16]
 
@@ -30,7 +31,7 @@ class KeyedReplay(Replay):
     def __init__(
         self,
         leaves: Sequence[Any],
-        action: tuple[tuple[int, ...], Any],
+        action: Field,
         capacity: int,
         writer: NStepWriter,
         beta: float,

@@ -1,11 +1,12 @@
 """A replay of single entries, which are joined into n-step windows when they are drawn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfrl.replay.buffer import Batch, Store
+from tfrl.replay.buffer import Batch, Leaf, Store
+from tfrl.replay.ring import Field
 from tfrl.replay.selectors import Uniform
 
 
@@ -21,7 +22,7 @@ class Entries(NamedTuple):
     streams: np.ndarray
     novelties: np.ndarray
 
-    def picked(self, rows: Any) -> "Entries":
+    def picked(self, rows: np.ndarray | list[int]) -> "Entries":
         """Copies of some rows, by their indices or a mask."""
         return Entries._make(
             x[rows] if isinstance(x, np.ndarray) else [leaf[rows] for leaf in x] for x in self
@@ -37,8 +38,8 @@ class WindowReplay(Store):
 
     def __init__(
         self,
-        leaves: Sequence[Any],
-        action: tuple[tuple[int, ...], Any],
+        leaves: Sequence[Leaf],
+        action: Field,
         capacity: int,
         n_step: int,
         discount: float,
@@ -124,7 +125,9 @@ class WindowReplay(Store):
         """The observations one entry after those of a draw."""
         return self.observations("next_obs", places)
 
-    def distinct(self, side: str, places: np.ndarray, by_action: bool) -> tuple[Any, Any]:
+    def distinct(
+        self, side: str, places: np.ndarray, by_action: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         """One of `[N]` places for each observation, or pair with an action; and which each has."""
         names = [*self._names[side], *["actions"] * by_action]
         columns = [self.column(name, places).reshape(len(places), -1) for name in names]
@@ -154,7 +157,7 @@ class WindowReplay(Store):
             for name, column in now.items()
         )
 
-    def _asked(self, question: Any, places: np.ndarray) -> np.ndarray:
+    def _asked(self, question: Callable[..., np.ndarray], places: np.ndarray) -> np.ndarray:
         """Ask the counts about `[N]` places, once for each distinct state."""
         some, inverse = self.distinct("obs", places, self._counts.by_action)
         return question(self.observations("obs", some), self.column("actions", some))[inverse]

@@ -92,7 +92,7 @@ class OwnerOfNetworks(Serializable, abc.ABC):
         self._config = given.resolved()
         return dataclasses.asdict(given)
 
-    def set_params(self, values: Mapping[str, Any]) -> None:
+    def set_params(self, values: Mapping[str, np.ndarray]) -> None:
         """Assign the weights, and start the targets from them."""
         super().set_params(values)
         self.reset_targets()
@@ -103,7 +103,7 @@ class OwnerOfNetworks(Serializable, abc.ABC):
             # Its state keeps that off. Left out here, it resumes under either value of the setting.
             self._init_args.get("settings", {}).pop("standardize", None)
 
-    def clone(self, **overrides: Any) -> Self:
+    def clone(self, **overrides: object) -> Self:
         twin = super().clone(**keras_optimizers.spelled_out(overrides))
         if overrides:
             with contextlib.suppress(InputError):  # Weights that no longer fit start afresh.
@@ -263,7 +263,7 @@ class ModelFreeAgent(OwnerOfNetworks):
         statistics = {f"policy/{name}": x for name, x in self.standardiser.params.items()}
         return self.learner.params | statistics
 
-    def set_params(self, values: Mapping[str, Any]) -> None:
+    def set_params(self, values: Mapping[str, np.ndarray]) -> None:
         with self.standardiser.taking(values):
             super().set_params(values)
 

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from tfrl import schedules
 from tfrl.device import Compiled
@@ -138,7 +139,7 @@ class Curiosity:
         self._replay = Replay(leaves, actions.layout, _MEMORY, NStepWriter(1, 0.0), Uniform())
         self._moments, self._seen = Moments(()), 0
 
-    def observe(self, obs: Any, actions: Any, next_obs: Any) -> np.ndarray:
+    def observe(self, obs: Any, actions: ArrayLike, next_obs: Any) -> np.ndarray:
         """The `[N]` bonuses of transitions, which it then learns from."""
         config, actions = self._config, self._actions.encode(actions)
         obs, next_obs = map(self._observations.encode, (obs, next_obs))

@@ -81,7 +81,7 @@ class OffPolicyAgent(ModelFreeAgent):
         self.replay.learned(places, errors)
         return metrics if (epsilon := self.epsilon) is None else metrics | {"epsilon": epsilon}
 
-    def pseudo_counts(self, obs: Any, actions: Any = None) -> np.ndarray:
+    def pseudo_counts(self, obs: Any, actions: np.ndarray | None = None) -> np.ndarray:
         """How often the bonus's model takes each of a batch of observations to have been seen.
 
         If it counts pairs, give an action for each. Asking changes nothing.

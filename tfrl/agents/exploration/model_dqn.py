@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from tfrl import schedules
 from tfrl.agents.core.base import Leaves
@@ -93,7 +94,7 @@ class ModelDQN(DQN):
         """`plan` holds the actions that are yet to be played, and then -1."""
         return super().initial_state(n) | {"plan": np.full((n, self._config.lookahead_depth), -1)}
 
-    def predict(self, obs: Any, actions: Any) -> np.ndarray:
+    def predict(self, obs: Any, actions: ArrayLike) -> np.ndarray:
         """The observations that the model expects after a batch of observations and actions."""
         (leaf,), indices = self._observations.encode(obs), self._actions.encode(actions)
         if len(leaf) != len(indices):

@@ -1,10 +1,11 @@
 """Rewards for reaching goals: sparse, by distance, in hindsight, or against a sibling."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfrl import trees
 from tfrl.agents.goals.settings import GoalSettings
@@ -12,7 +13,7 @@ from tfrl.errors import InputError
 from tfrl.types import SIDES, Episode
 
 
-def distance(points: Any, others: Any) -> np.ndarray:
+def distance(points: ArrayLike, others: ArrayLike) -> np.ndarray:
     """Euclidean, between `[T, ...]` goals."""
     gaps = np.subtract(points, others, dtype=float)
     return np.sqrt(np.square(gaps).reshape(len(gaps), -1).sum(axis=1))
@@ -21,7 +22,7 @@ def distance(points: Any, others: Any) -> np.ndarray:
 def shaping(kind: str, path: Episode, anti_goal: np.ndarray | None = None) -> np.ndarray:
     """`[T]` rewards for being near the goal, and with an `anti_goal`, nearer to it than to that."""
 
-    def closeness(obs: Any) -> np.ndarray:
+    def closeness(obs: Mapping[str, np.ndarray]) -> np.ndarray:
         away = 0.0 if anti_goal is None else distance(obs["achieved_goal"], anti_goal)
         return away - distance(obs["achieved_goal"], path["observations"]["desired_goal"])
 
@@ -33,7 +34,7 @@ def shaping(kind: str, path: Episode, anti_goal: np.ndarray | None = None) -> np
 
 
 def kept_siblings(
-    ends: np.ndarray, goal: np.ndarray, succeeded: Any, epsilon: float | None
+    ends: np.ndarray, goal: np.ndarray, succeeded: Sequence[bool], epsilon: float | None
 ) -> list[bool]:
     """Which of two episodes to learn from, by their `[2, G]` achieved points.
 

@@ -114,7 +114,9 @@ class Attainable:
         first = self.rewards.params | self.standardiser.params
         return self.learner.params | {f"rewards/{k}": v for k, v in first.items()}
 
-    def observe(self, obs: Leaves, actions: np.ndarray, after: Leaves, *endings: Any) -> None:
+    def observe(
+        self, obs: Leaves, actions: np.ndarray, after: Leaves, *endings: np.ndarray
+    ) -> None:
         """Take a step of every environment, with `terminated` and `truncated`."""
         if self.stage == 2:
             obs, after = [*obs, self.rewards(obs)], [*after, self.rewards(after)]

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import keras
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfrl import checks, schedules
 from tfrl.agents.core.base import OwnerOfNetworks, checked_rewards
@@ -104,7 +105,7 @@ class AUP(OwnerOfNetworks):
         """`[N, n_rfn, actions]`: the best discounted mean of each reward after each action."""
         return self._gains(obs) + self.auxiliary_rewards(obs)[:, :, None]
 
-    def penalty(self, obs: Any, actions: Any) -> np.ndarray:
+    def penalty(self, obs: Any, actions: ArrayLike) -> np.ndarray:
         """`[N]`, before it is weighted by lambda."""
         use_scale, taken = self._config.use_scale, self._indices("actions", actions)
         values = self.auxiliary_values(obs) if use_scale else self._gains(obs)
@@ -147,7 +148,7 @@ class AUP(OwnerOfNetworks):
         metrics = self._agent.update()
         return metrics and metrics | {"lambda": self._lambda, "penalty": self._paid}
 
-    def clone(self, **overrides: Any) -> Self:
+    def clone(self, **overrides: object) -> Self:
         """It gets an agent of its own. With only another agent or penalty, stages 1 and 2 stand."""
         own = {} if "agent" in overrides else {"agent": self._agent.clone()}
         if overrides.keys() <= _OF_LAST_STAGE:
@@ -189,7 +190,7 @@ class AUP(OwnerOfNetworks):
         self._require_past(2, "values")
         return self.attainable.learner.gains(self._coder.encode(obs))
 
-    def _indices(self, name: str, actions: Any) -> np.ndarray:
+    def _indices(self, name: str, actions: ArrayLike) -> np.ndarray:
         given, space = np.asarray(actions), self._actions.space
         if given.ndim == 1 and given.dtype.kind in "iu":
             indices = given.astype(int) - self._actions.start

@@ -106,7 +106,7 @@ class AuxiliaryRewards:
         """One update of the VAE."""
         return self.vae.train_step(self._pictures(obs))
 
-    def standardise(self, batches: Any) -> None:
+    def standardise(self, batches: Iterable[Sequence[np.ndarray]]) -> None:
         """Give each reward mean 0 and deviation 1 on these batches of observations."""
         self._moments.count[...] = 0
         for obs in batches:

@@ -6,6 +6,7 @@ from typing import Any, Self, cast
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfrl import checks, trees
 from tfrl.agents.core.base import ModelFreeAgent, noted
@@ -57,7 +58,7 @@ class EDL(WithSkills):
     def __init__(
         self,
         env: gym.Env | EnvInfo,
-        states: Any = None,
+        states: ArrayLike | None = None,
         *,
         bonus: ICM | RND | None = None,
         seed: int | None = None,
