@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.serializable import Serializable, recipe
-from tfrl.storage import keras_models, keras_optimizers
+from tfrl.storage import keras_models
 
 
 def describe(value: Any) -> Any:
@@ -33,8 +33,6 @@ def describe(value: Any) -> Any:
         return value
     if keras_models.is_model(value):
         return [list(variable.shape) for variable in value.variables]
-    if keras_optimizers.is_schedule(value):
-        return {"class": type(value).__name__} | describe(vars(value))
     return getattr(value, "__qualname__", type(value).__qualname__)
 
 

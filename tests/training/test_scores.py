@@ -266,8 +266,9 @@ def test_json_never_holds_nan(tmp_path, capsys):
 
 
 FRAMES = """
-import gymnasium as gym, numpy as np, tfrl
+import gc, gymnasium as gym, numpy as np, tfrl
 from tfrl.envs.make import make
+from tfrl.envs.rendering import close
 
 def first_frames(sampler):
     return [path["observations"][0] for path in sampler.obtain_samples(random=True)]
@@ -281,11 +282,15 @@ for task in {tasks}:
         frames = first_frames(sampler)
         with tfrl.Sampler(env, None, 1, 1) as other:
             first_frames(other)
+        first_frames(tfrl.Sampler(env, None, 1, 1))  # It is never closed.
+        gc.collect()
         frames += first_frames(sampler)
         tfrl.save(sampler, "sampler.pkl")
     frames += first_frames(tfrl.load("sampler.pkl"))
     np.testing.assert_equal(frames, expected, task)
-    assert min(frame.std() for frame in frames) > 1, task
+    frames.append(env.reset(seed=0)[0])  # The user's own still draws.
+    assert min(frame.std() for frame in frames) > 4, task
+    close(env)
 """
 
 

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfrl.descriptions import describe
-from tfrl.envs import learned, recipes, swapping
+from tfrl.envs import contexts, learned, recipes, swapping
 from tfrl.envs.blueprint import Blueprint
 from tfrl.envs.layers import RECORDERS, is_users, layers, recorded_arguments
 from tfrl.envs.make import make
@@ -77,6 +77,7 @@ class EnvInfo(Serializable):
                 f"env must be a single Gymnasium environment, such as gym.make('Pendulum-v1'), "
                 f"got {env!r}"
             )
+        contexts.remember(env)
         spaces = copy.deepcopy((env.observation_space, env.action_space))
         info = cls(*spaces, _spec(env), _wrappers(env), {})
         info.blueprint, info.unlearned = Blueprint.of(env), learned.read(env)

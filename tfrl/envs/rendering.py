@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tfrl.envs.contexts import Contexts
 from tfrl.envs.layers import parts
 from tfrl.errors import InputError, brief, missing_extra
 from tfrl.storage.environments import without_sprites
@@ -43,8 +44,8 @@ def frame(env: gym.Env) -> np.ndarray:
         model = inner.model
         model.light_castshadow[:] = model.mat_reflectance[:] = model.vis.quality.offsamples = 0
     try:
-        focus([renderer] if renderer else [])
-        picture = env.render()
+        with Contexts(env) if is_mujoco else contextlib.nullcontext():
+            picture = env.render()
     except gym.error.DependencyNotInstalled:
         raise missing_extra("rendering this environment", "video") from None
     except Exception as error:
@@ -70,32 +71,10 @@ def frame_rate(env: gym.Env) -> float | None:
     return 1 / inner.dt if _is_dm_control(inner) else env.metadata.get("render_fps")
 
 
-def renderers(env: gym.Env) -> list[Any]:
-    """Gymnasium's MuJoCo renderers within `env`, for `focus`."""
-    return [
-        vars(task)["mujoco_renderer"] for task in _tasks(env) if "mujoco_renderer" in vars(task)
-    ]
-
-
-def focus(found: list[Any]) -> None:
-    """Make their OpenGL context current. Gymnasium draws in whichever was made last."""
-    for renderer in found:
-        if renderer.viewer is not None:
-            renderer.viewer.make_context_current()
-
-
 def close(env: gym.Env) -> None:
-    """Close `env`, and leave other copies able to render.
-
-    Left to itself it would quit pygame or GLFW, and free its buffers in another copy's context.
-    """
+    """Close `env` without quitting pygame or GLFW, so that other copies can still render."""
     if env.render_mode != "human":
-        for renderer in renderers(env):
-            for viewer in renderer._viewers.values():
-                viewer.make_context_current()
-                viewer.con.free()
-                viewer.free()
-            renderer.viewer, renderer._viewers = None, {}
+        Contexts(env).free()
         for task in _tasks(env):
             task.__dict__ = without_sprites(task)
     env.close()

@@ -1,27 +1,27 @@
 """Gradient descent on one vector of weights."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Sequence
+from typing import Protocol
 
 import keras
 import tensorflow as tf
 
 from tfrl.networks.fast.flat import cut
+from tfrl.networks.optimizers import Optimizer, Rate, Recipe
 
-Rate: TypeAlias = "float | keras.optimizers.schedules.LearningRateSchedule"
-_OPTIMIZERS: dict[str, Callable[..., keras.Optimizer]] = {
-    "adam": lambda **options: keras.optimizers.Adam(epsilon=1e-6, **options),
-    "rmsprop": lambda **options: keras.optimizers.RMSprop(epsilon=1e-5, **options),
-    "sgd": keras.optimizers.SGD,
+_STOCK: dict[str, tuple[type[keras.Optimizer], dict[str, object]]] = {
+    "adam": (keras.optimizers.Adam, {"epsilon": 1e-6}),
+    "rmsprop": (keras.optimizers.RMSprop, {"epsilon": 1e-5}),
+    "sgd": (keras.optimizers.SGD, {}),
 }
 _CLIPS = ("clipnorm", "clipvalue", "global_clipnorm")
 
 
 class Descending(Protocol):
-    """The settings of an optimiser, which is a name, or a Keras one's `class` and configuration."""
+    """The settings of an optimiser, which is a name, or the recipe of a Keras one."""
 
     @property
-    def optimizer(self) -> str | Mapping[str, Any]: ...
+    def optimizer(self) -> str | Recipe: ...
     @property
     def learning_rate(self) -> Rate: ...
     @property
@@ -49,36 +49,25 @@ class Descent:
         config: Descending | None = None,
         shapes: Sequence[tuple[int, ...]] = (),
     ) -> None:
-        self.weights, self._rate, self._pieces = weights, rate, []
-        kind = config.optimizer if config else "adam"
-        options = {"name": "descent", "learning_rate": 0.0 if callable(rate) else float(rate)}
-        clip = {"global_clipnorm": config.max_grad_norm} if config else {}
-        options |= {"weight_decay": config.weight_decay} if config and config.weight_decay else {}
-        if isinstance(kind, str):
-            self.optimizer = _OPTIMIZERS[kind](**options, **clip)
-        else:
-            own: dict[str, Any] = (
-                dict(kind) | options | ({} if any(map(kind.get, _CLIPS)) else clip)
-            )
-            self.optimizer = own.pop("class").from_config(own)
+        self.weights, self._pieces = weights, []
+        given = config.optimizer if config else "adam"
+        kind, options = _STOCK[given] if isinstance(given, str) else (given, {})
+        options = options | {"name": "descent"}
+        if config and config.weight_decay:
+            options["weight_decay"] = config.weight_decay
+        if config and (isinstance(given, str) or not any(map(given["config"].get, _CLIPS))):
+            options["global_clipnorm"] = config.max_grad_norm
+        if not isinstance(given, str):
             self._pieces = [
                 keras.Variable(tf.zeros(shape), dtype="float32", name=f"piece_{index}")
                 for index, shape in enumerate(shapes)
             ]
-        self.optimizer.build(self._pieces or [weights])
+        descending = Optimizer(self._pieces or [weights], rate, kind, **options)
+        self.optimizer, self.scale_rate = descending.inner, descending.scale_rate
         self.gradient = tf.Variable(tf.zeros(weights.shape), trainable=False)
-
-    def scale_rate(self, share: tf.Tensor) -> None:
-        """For the updates that follow within a compiled function."""
-        self._share = share
-        if not callable(self._rate):
-            self.optimizer.learning_rate.assign(self._rate * share)
 
     def apply(self, gradient: tf.Tensor) -> None:
         self.gradient.assign(gradient)
-        if callable(self._rate):
-            rate = tf.cast(self._rate(tf.convert_to_tensor(self.optimizer.iterations)), tf.float32)
-            self.optimizer.learning_rate.assign(rate * self._share)
         if not self._pieces:
             self.optimizer.apply([gradient], [self.weights])
             return

@@ -23,12 +23,12 @@ from tfrl.models.columns import are_constant
 from tfrl.models.dataset import UNKNOWN, Dataset
 from tfrl.models.epochs import Callbacks, FitResult, Reporter
 from tfrl.models.network import Network, UsersNetwork
-from tfrl.models.optimizers import Optimizer
 from tfrl.models.paths import each_path, transitions
 from tfrl.models.row_trainer import RowTrainer, floats_per_row
 from tfrl.networks import activations
 from tfrl.networks.ensemble import EnsembleMLP
 from tfrl.networks.normalizer import Normalizer
+from tfrl.networks.optimizers import Optimizer
 from tfrl.serializable import Serializable
 from tfrl.types import Episode
 
@@ -173,7 +173,7 @@ class Model(Serializable, abc.ABC):
         if self._optimizer is None:
             is_users = isinstance(self._network, UsersNetwork)
             variables = [w for w in self._weights().values() if w.trainable or not is_users]
-            self._optimizer = Optimizer(self._config, variables)
+            self._optimizer = self._config.started(variables)
         return self._optimizer
 
     @functools.cached_property

@@ -10,7 +10,7 @@ import numpy as np
 from tfrl import checks
 from tfrl.errors import InputError
 from tfrl.models.epochs import FitResult, Reporter
-from tfrl.models.optimizers import OptimizerConfig
+from tfrl.networks.optimizers import OptimizerConfig
 
 Rows = Mapping[str, np.ndarray]
 """Columns `inputs` and `targets`, and `first`, which flags the rows that begin a sequence."""

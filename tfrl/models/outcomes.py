@@ -12,12 +12,11 @@ from tfrl import checks
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError
 from tfrl.losses.supervised import cross_entropy
-from tfrl.models import optimizers
 from tfrl.models.base import Data, Model
 from tfrl.models.epochs import Callbacks, FitResult, Reporter
 from tfrl.models.fitting import FitConfig, Rows
 from tfrl.models.paths import TRANSITION, like
-from tfrl.networks import activations
+from tfrl.networks import activations, optimizers
 from tfrl.types import Episode
 
 

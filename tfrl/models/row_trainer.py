@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfrl import device
 from tfrl.models.fitting import MIN_UPDATES, Rows
-from tfrl.models.optimizers import Optimizer
+from tfrl.networks.optimizers import Optimizer
 
 # The programs take fixed shapes, so that a growing data set compiles nothing new.
 _BATCHES_PER_CALL = 32

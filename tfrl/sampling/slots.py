@@ -1,5 +1,6 @@
 """Copies of an environment that restart themselves, and that can be saved in mid-episode."""
 
+import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from tfrl import trees
 from tfrl.envs import learned, raw, rendering
 from tfrl.envs.blueprint import Blueprint
+from tfrl.envs.contexts import Contexts
 from tfrl.envs.source import EnvSource
 from tfrl.errors import InputError
 from tfrl.sampling import chance
@@ -135,8 +137,7 @@ class Slot:
             return _copy_or_itself(found)
         self._start = None  # A replay would lose what the method does.
         kwargs = {key: _copy_or_itself(value) for key, value in kwargs.items()}
-        with self._globals:
-            rendering.focus(self._renderers)
+        with self._globals, self._contexts:
             result = found(*map(_copy_or_itself, args), **kwargs)
         self.begin_again()
         return result
@@ -201,7 +202,9 @@ class Slot:
 
     def _use(self, env: gym.Env) -> None:
         self.env, self._step = env, raw.stepper(env)
-        self._renderers = rendering.renderers(env)
+        self._contexts = Contexts(env)
+        if env is not self._source.held(self._index):
+            weakref.finalize(self, self._contexts.free)  # For a sampler that is never closed.
         self._repeats = simulators.repeats(env.unwrapped)
         self._globals.is_needed = chance.may_use_globals(env)
 
@@ -217,13 +220,11 @@ class Slot:
 
     def _reset(self) -> tuple[Any, dict[str, Any]]:
         seed = episode_seed(self._seed, self._index, self._episode // self._plays)
-        with self._globals:
-            rendering.focus(self._renderers)
+        with self._globals, self._contexts:
             return self.env.reset(seed=seed)
 
     def _play(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        with self._globals:
-            rendering.focus(self._renderers)
+        with self._globals, self._contexts:
             # A copy, because some environments edit the action.
             obs, reward, terminated, truncated, info = self._step(trees.copied(action))
         return obs, raw.as_number(reward), terminated, truncated, info

@@ -111,8 +111,13 @@ def test_own_networks_and_optimisers_resume_exactly_and_export(kind, tmp_path):
     assert same_params(agent, trained(None, 33))
     check_networks(agent, agent.networks, "critic")
     recorded = json.loads((tmp_path / "config.json").read_text())["parts"]["policy"]["settings"]
-    assert (recorded["optimizer"]["class"], recorded["optimizer"]["clipnorm"]) == ("Lamb", 1)
-    assert recorded["learning_rate"]["class"] == "PolynomialDecay" and not recorded["decay_steps"]
+    assert (recorded["optimizer"]["class_name"], recorded["optimizer"]["config"]["clipnorm"]) == (
+        "Lamb",
+        1,
+    )
+    assert (
+        recorded["learning_rate"]["class_name"] == "PolynomialDecay" and not recorded["decay_steps"]
+    )
     with pytest.raises(InputError, match="end_learning_rate"):
         trained(tmp_path, 40, end=1e-4)
     for name in ("policy", "critic"):

@@ -15,7 +15,7 @@ import numpy as np
 
 from tfrl import checks, memory, schedules
 from tfrl.agents.core.curiosity import Curiosity
-from tfrl.agents.core.settings import AgentSettings, Checked
+from tfrl.agents.core.settings import AgentSettings, Checked, spelled_out
 from tfrl.envs import raw
 from tfrl.envs.info import EnvInfo
 from tfrl.envs.observations import Leaf
@@ -29,7 +29,6 @@ from tfrl.policies.network import NetworkPolicy
 from tfrl.replay.kinds import ReplayKind
 from tfrl.rewards.bonuses import CURIOSITIES, Bonus, CountBonus
 from tfrl.serializable import Serializable
-from tfrl.storage import keras_optimizers
 from tfrl.types import Episode, PolicyState, Step
 
 _LARGEST = 1e38  # Of float32.
@@ -104,7 +103,7 @@ class OwnerOfNetworks(Serializable, abc.ABC):
             self._init_args.get("settings", {}).pop("standardize", None)
 
     def clone(self, **overrides: object) -> Self:
-        twin = super().clone(**keras_optimizers.spelled_out(overrides))
+        twin = super().clone(**spelled_out(overrides))
         if overrides:
             with contextlib.suppress(InputError):  # Weights that no longer fit start afresh.
                 twin.take_networks_of(self)

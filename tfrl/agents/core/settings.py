@@ -3,7 +3,6 @@
 Importing this does not load TensorFlow.
 """
 
-import copy
 import dataclasses
 import difflib
 import math
@@ -13,7 +12,6 @@ from typing import Any, Literal, Self
 
 from tfrl import checks, schedules
 from tfrl.errors import InputError
-from tfrl.storage import keras_optimizers
 
 _SHARES = ("discount", "gae_lambda", "epsilon_start", "epsilon_end", "priority_beta", "decay_to")
 _RATES = ("learning_rate", "critic_learning_rate", "learning_rate_lo")  # These may be schedules.
@@ -48,7 +46,7 @@ class Checked:
             near = difflib.get_close_matches(name, names, 1)
             hint = f"did you mean {near[0]}?" if near else f"drop it, or see help(tfrl.{owner})"
             raise InputError(f"{owner} has no setting {name!r}: {hint}")
-        return cls(**keras_optimizers.spelled_out(values))
+        return cls(**spelled_out(values))
 
     def completed(self, owner: str, env: object) -> Self:
         """With those filled in whose defaults depend on the environment."""
@@ -153,15 +151,31 @@ class CriticSettings(ReplaySettings):
     """Default: learning_rate."""
 
 
+def spelled_out(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With a Keras optimiser or schedule as its recipe, which can be stored and compared.
+
+    An optimiser's rate is the default of `learning_rate`. A schedule turns the default decay off.
+    """
+    found = dict(settings)
+    for name in ("optimizer", *_RATES):
+        if hasattr(found.get(name), "get_config"):
+            from tfrl.networks import optimizers
+
+            found[name] = optimizers.recipe_of(name, found[name])
+            if name == "optimizer":
+                found.setdefault("learning_rate", optimizers.rate_of(found[name]))
+    if isinstance(found.get("learning_rate"), dict):
+        found.setdefault("decay_steps", 0)
+    return found
+
+
 def _checked(field: "dataclasses.Field[object]", value: Any) -> object:
     """`value` as a plain Python value, if it has the field's type and range."""
     name, kinds = field.name, typing.get_args(field.type) or (field.type,)
     low, high, ends = _RANGES.get(name, (0, math.inf, "()"))
     if name.endswith("hidden_sizes"):
         return checks.layer_sizes(value, name)
-    if name in _RATES and keras_optimizers.is_schedule(value):
-        return copy.deepcopy(value)
-    if name == "optimizer" and keras_optimizers.is_described(value):
+    if name in (*_RATES, "optimizer") and isinstance(value, dict) and "classes" in value:
         return value
     if typing.get_origin(field.type) is Literal:
         checks.choice(name, value, kinds)

@@ -13,12 +13,11 @@ from numpy.typing import ArrayLike
 from tfrl import checks
 from tfrl.envs.info import EnvInfo
 from tfrl.losses.supervised import gaussian_nll, squared_error, weighted_nll
-from tfrl.models import optimizers
 from tfrl.models.dynamics.base import Dynamics
 from tfrl.models.dynamics.world_model import Prediction
 from tfrl.models.fitting import FitConfig
 from tfrl.models.paths import like
-from tfrl.networks import activations
+from tfrl.networks import activations, optimizers
 from tfrl.networks.ensemble import BoundedVariance
 
 if TYPE_CHECKING:

@@ -13,14 +13,13 @@ from tfrl import checks, memory
 from tfrl.envs.info import EnvInfo
 from tfrl.errors import InputError, brief
 from tfrl.losses.supervised import squared_error
-from tfrl.models import optimizers
 from tfrl.models.dynamics.base import Dynamics
 from tfrl.models.dynamics.world_model import Prediction
 from tfrl.models.fitting import FitConfig
 from tfrl.models.network import UsersNetwork
 from tfrl.models.paths import like
 from tfrl.models.row_trainer import floats_per_row
-from tfrl.networks import activations
+from tfrl.networks import activations, optimizers
 from tfrl.networks.ensemble import EnsembleMLP
 from tfrl.storage import keras_models
 

@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 
 from tfrl import checks, memory
 from tfrl.envs.info import EnvInfo
-from tfrl.models import optimizers
 from tfrl.models.dynamics.base import Dynamics
 from tfrl.models.dynamics.sequence_trainer import SequenceTrainer
 from tfrl.models.dynamics.world_model import Prediction
 from tfrl.models.fitting import FitConfig, Trainer
 from tfrl.models.paths import like
-from tfrl.networks import activations
+from tfrl.networks import activations, optimizers
 from tfrl.networks.recurrent import CELLS, RecurrentNetwork
 
 

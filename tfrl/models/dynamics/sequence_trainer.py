@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfrl import device
 from tfrl.losses.supervised import squared_error
 from tfrl.models.fitting import MIN_UPDATES, Rows
-from tfrl.models.optimizers import Optimizer
+from tfrl.networks.optimizers import Optimizer
 from tfrl.networks.recurrent import RecurrentNetwork
 
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfrl import device
 from tfrl.errors import InputError
-from tfrl.models.optimizers import Optimizer
+from tfrl.networks.optimizers import Optimizer
 
 _Terms = Mapping[str, tf.Tensor]
 

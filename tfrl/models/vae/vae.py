@@ -16,9 +16,9 @@ from tfrl.errors import InputError
 from tfrl.images import depth, pixels, summaries
 from tfrl.images.store import PictureSource, PictureStore
 from tfrl.losses import variational
-from tfrl.models import optimizers
 from tfrl.models.vae.elbo import Elbo
 from tfrl.models.vae.updater import Updater
+from tfrl.networks import optimizers
 from tfrl.networks.autoencoder import Autoencoder
 from tfrl.serializable import Serializable
 
@@ -212,7 +212,7 @@ class VAE(Serializable):
 
     def new_optimizer(self, others: Sequence[keras.Variable] = ()) -> optimizers.Optimizer:
         """One with its settings, for its weights and for `others` that train along with them."""
-        return optimizers.Optimizer(self._config, [*self._network.learned, *others])
+        return self._config.started([*self._network.learned, *others])
 
     def _started(self) -> Updater:
         def terms(pictures: tf.Tensor, noise: tf.Tensor, beta: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -1,4 +1,4 @@
-"""The optimiser of every model and of the VAE: Adam, or the user's, at a rate or on a schedule."""
+"""The optimiser of every network: a stock one or the user's, at a rate or on a schedule."""
 
 import copy
 import dataclasses
@@ -20,6 +20,8 @@ Recipe = dict[str, Any]
 A snapshot holds this, because a pickled optimiser comes back empty, and a resumed run compares it.
 """
 
+Rate = float | Recipe
+
 _Extra = TypeVar("_Extra")
 
 
@@ -35,7 +37,7 @@ def recorded(
         name: that of the argument `rate`, whose default is `usual`.
     """
     if isinstance(rate, Schedule):
-        rate = _recipe(name, rate)
+        rate = recipe_of(name, rate)
     elif not isinstance(rate, dict):
         checks.within(name, rate, 0, ends="()")
     if optimizer is None:
@@ -49,9 +51,7 @@ def recorded(
             "optimizer must be a Keras optimiser that has not been used, such as "
             f"keras.optimizers.SGD(0.01); got {optimizer!r}"
         )
-    if optimizer.use_ema and not optimizer.ema_overwrite_frequency:
-        raise InputError("optimizer's average would go unused: give it an ema_overwrite_frequency")
-    return rate, _recipe("optimizer", optimizer)
+    return rate, recipe_of("optimizer", optimizer)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,25 +67,45 @@ class OptimizerConfig:
         if self.weight_decay and self.optimizer is not None:
             raise InputError("optimizer has a weight_decay of its own: set it there")
 
+    def started(self, variables: Sequence[keras.Variable]) -> "Optimizer":
+        """A new optimiser for `variables`."""
+        if self.optimizer is not None:
+            return Optimizer(variables, rate_of(self.optimizer), self.optimizer)
+        decay = self.weight_decay or None
+        return Optimizer(
+            variables, self.learning_rate, keras.optimizers.Adam, weight_decay=decay, name="adam"
+        )
+
+
+def rate_of(optimizer: Recipe) -> Rate:
+    """The optimiser's own rate or schedule."""
+    rate = optimizer["config"]["learning_rate"]
+    return rate | {"classes": optimizer["classes"]} if isinstance(rate, dict) else rate
+
 
 class Optimizer:
     """Descends on `variables`, even those that the user has frozen for a Keras model of theirs.
+
+    Args:
+        kind: a Keras class, or the user's optimiser.
+        options: settings of that class, which replace the user's.
 
     Attributes:
         inner: the Keras optimiser.
     """
 
-    def __init__(self, config: OptimizerConfig, variables: Sequence[keras.Variable]) -> None:
+    def __init__(
+        self,
+        variables: Sequence[keras.Variable],
+        rate: Rate,
+        kind: type[keras.Optimizer] | Recipe,
+        **options: object,
+    ) -> None:
         self.variables = list(variables)
         self._tensors = [variable.value for variable in variables]
-        rate = config.learning_rate
-        kind = keras.optimizers.Adam
-        options = {"weight_decay": config.weight_decay or None, "name": "adam"}
-        if config.optimizer is not None:
-            kind = type(given := _built(config.optimizer))
-            options = given.get_config()
-            if isinstance(rate := options["learning_rate"], dict):
-                rate = rate | {"classes": config.optimizer["classes"]}
+        if isinstance(kind, dict):
+            given = _built(kind)
+            kind, options = type(given), given.get_config() | options
         self._rate = _Scaled(_built(rate)) if isinstance(rate, dict) else float(rate)
         self.inner = kind.from_config(options | {"learning_rate": self._rate})
         self.inner.build(self.variables)
@@ -102,7 +122,7 @@ class Optimizer:
     def apply(self, gradients: Sequence[tf.Tensor]) -> None:
         self.inner.apply(gradients, self.variables)
 
-    def scale_rate(self, share: float) -> None:
+    def scale_rate(self, share: float | tf.Tensor) -> None:
         """Go on at this share of the rate or the schedule that it was given."""
         if isinstance(self._rate, _Scaled):
             self._rate.share.assign(share)
@@ -125,7 +145,10 @@ class _Scaled(Schedule):
         return self.share * tf.cast(self.schedule(step), tf.float32)
 
 
-def _recipe(name: str, value: keras.Optimizer | Schedule) -> Recipe:
+def recipe_of(name: str, value: keras.Optimizer | Schedule) -> Recipe:
+    """That of the argument `name`, if the same can be built again from it."""
+    if isinstance(value, keras.Optimizer) and value.use_ema and not value.ema_overwrite_frequency:
+        raise InputError("optimizer's average would go unused: give it an ema_overwrite_frequency")
     kinds = (type(x) for x in (value, *vars(value).values()))
     classes = {
         keras.saving.get_registered_name(kind): kind
@@ -136,7 +159,7 @@ def _recipe(name: str, value: keras.Optimizer | Schedule) -> Recipe:
         recipe = keras.saving.serialize_keras_object(value) | {"classes": classes}
         if isinstance(value, keras.Optimizer):
             recipe["config"]["name"] = "optimizer"  # Keras's own has a count of the process in it.
-            Optimizer(OptimizerConfig(learning_rate=1, optimizer=recipe), [keras.Variable([0.0])])
+            Optimizer([keras.Variable([0.0])], rate_of(recipe), recipe)
         lost = vars(value).keys() - vars(_built(recipe)).keys()
     except Exception as error:
         raise InputError(
