@@ -1,3 +1,4 @@
+import collections
 import configparser
 import dataclasses
 import re
@@ -60,6 +61,14 @@ def test_the_examples_in_the_docs_run_without_noise(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(examples(page)))
     noise = python("page.py", cwd=tmp_path).stderr
     assert not re.search(NOISE, noise), noise
+
+
+def test_the_tree_stays_tidy():
+    for top in ("tfrl", "tests", "benchmarks", "experiments"):
+        modules = collections.Counter(path.parent for path in (ROOT / top).rglob("*.py"))
+        assert max(modules.values()) <= 20, modules
+    for path in (ROOT / "tests").rglob("*.py"):
+        assert not re.search(r"(?m)^\s*(from|import) test_", path.read_text()), path
 
 
 def test_td3_takes_under_80_lines_and_only_public_names():

@@ -80,7 +80,9 @@ def rebuild_function(python_function: Callable[..., Any]) -> Any:
     return tf.function(python_function)
 
 
-def rebuild_model(config: Any, custom_objects: dict[str, Any], values: list[np.ndarray]) -> Any:
+def rebuild_model(
+    config: dict[str, Any], custom_objects: dict[str, Any], values: list[np.ndarray]
+) -> Any:
     """Build a model from its configuration, and assign its variables."""
     import keras
 

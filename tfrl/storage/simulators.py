@@ -78,7 +78,9 @@ def reduce_to_blank(obj: object, kept: Callable[[Any], dict[str, Any]]) -> Any:
     return rebuild, arguments, rest, None, None, set_attributes
 
 
-def rebuild(cls: type, args: Any, kwargs: Any, settings: Any) -> object:
+def rebuild(
+    cls: type, args: tuple[object, ...], kwargs: dict[str, object], settings: object
+) -> object:
     """Run the stock constructor, whose arguments a subclass records in place of its own."""
     stock: Any = _stock_class(cls)
     env: object = object.__new__(cls)

@@ -102,12 +102,10 @@ def bootstrapped(returns: np.ndarray, statistic: Callable[..., Any]) -> tuple[np
     return statistic(returns, axis=0), low, high
 
 
-def _without_seeds(config: Any) -> Any:
-    if not isinstance(config, dict):
-        return config
+def _without_seeds(config: dict[str, Any]) -> dict[str, Any]:
     ignored = ("seed", "steps", "n_parallel", "eval_every", "eval_episodes", *FACTS)
     kept = {name: v for name, v in config.items() if name not in ignored and v is not None}
-    return {name: _without_seeds(value) for name, value in kept.items()}
+    return {name: _without_seeds(v) if isinstance(v, dict) else v for name, v in kept.items()}
 
 
 def _is_alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
@@ -116,7 +114,7 @@ def _is_alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
     return flags and not differences(one, other) and _classes(one) == _classes(other)
 
 
-def _classes(config: Any) -> list[str]:
+def _classes(config: object) -> list[str]:
     """Those of its parts. An argument that one run lacks may be a whole part."""
     if not isinstance(config, dict):
         return []
