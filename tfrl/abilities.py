@@ -22,6 +22,13 @@ class ChecksRoom(Protocol):
 
 
 @runtime_checkable
+class TakesRawRewards(Protocol):
+    """An agent whose steps may hold the rewards from before a normaliser."""
+
+    takes_raw_rewards: bool
+
+
+@runtime_checkable
 class TakesNetworks(Protocol):
     """An agent that has more to take from `start_from` than its policy's weights."""
 

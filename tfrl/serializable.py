@@ -4,7 +4,7 @@ import copy
 import inspect
 import sys
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -149,10 +149,21 @@ def restore(target: Any, source: Any) -> None:
             restore(part, source.get(name))
 
 
+@runtime_checkable
+class Dispensable(Protocol):
+    """A parameter that values may come without."""
+
+    def switch(self, on: bool) -> None: ...
+
+
 def assign(variables: Mapping[str, Any], values: Mapping[str, Any]) -> None:
     """Assign all of `variables`, or none."""
+    absent = {n: v for n, v in variables.items() if n not in values and isinstance(v, Dispensable)}
+    variables = {name: each for name, each in variables.items() if name not in absent}
     if problem := _mismatch(variables, values):
         raise InputError(f"{problem}; the values must come from an object of the same architecture")
+    for each in absent.values():
+        each.switch(False)
     for name, variable in variables.items():
         if isinstance(variable, np.ndarray):
             variable[...] = values[name]

@@ -100,6 +100,7 @@ class Model(Serializable, abc.ABC):
         self.forget_precision()
 
     def get_state(self) -> dict[str, Any]:
+        self._follow_freezing()
         optimizer = [] if self._optimizer is None else self._optimizer.get_state()
         own = {"rng": self._rng.bit_generator.state, "optimizer": optimizer}
         return super().get_state() | self._data.get_state() | own | {"rate_share": self._rate_share}
@@ -169,12 +170,21 @@ class Model(Serializable, abc.ABC):
         return dict(self._network.weights)
 
     def _started(self) -> Optimizer:
-        """Its optimiser. Only in a user's own network do frozen layers stay as they are."""
         if self._optimizer is None:
-            is_users = isinstance(self._network, UsersNetwork)
-            variables = [w for w in self._weights().values() if w.trainable or not is_users]
-            self._optimizer = self._config.started(variables)
+            self._optimizer = self._config.started(self._trained())
         return self._optimizer
+
+    def _trained(self) -> list[keras.Variable]:
+        """Only in a user's own network do frozen layers stay as they are."""
+        is_users = isinstance(self._network, UsersNetwork)
+        return [w for w in self._weights().values() if w.trainable or not is_users]
+
+    def _follow_freezing(self) -> None:
+        """Drop an optimiser that is for other layers than those which now learn."""
+        old = self._optimizer
+        if old and list(map(id, old.variables)) != list(map(id, self._trained())):
+            self._optimizer = None
+            vars(self).pop("_trainer", None)
 
     @functools.cached_property
     def _trainer(self) -> fitting.Trainer:

@@ -200,7 +200,6 @@ class Builder:
 
     def _shuffled(self, model: keras.Model) -> keras.Model:
         """With other first values of the same distribution, whatever its initialisers were."""
-        model.name += "_twin"
         for weight in model.trainable_weights:
             if len(weight.shape) > 1:
                 weight.assign(self._rng.permuted(weight.numpy()))
@@ -263,6 +262,8 @@ class Builder:
         return _flat(found[0])
 
     def _users(self, name: str, model: keras.Model, x: object) -> list[Symbol]:
+        if name != "backbone":
+            model.name = f"own_{name}"  # It is a copy, and Keras refuses two of one name.
         try:
             outputs = model(x)
         except Exception as error:

@@ -149,6 +149,8 @@ def recipe_of(name: str, value: keras.Optimizer | Schedule) -> Recipe:
     """That of the argument `name`, if the same can be built again from it."""
     if isinstance(value, keras.Optimizer) and value.use_ema and not value.ema_overwrite_frequency:
         raise InputError("optimizer's average would go unused: give it an ema_overwrite_frequency")
+    if isinstance(value, keras.Optimizer) and value.loss_scale_factor:
+        raise InputError("optimizer would shrink every gradient: drop loss_scale_factor")
     kinds = (type(x) for x in (value, *vars(value).values()))
     classes = {
         keras.saving.get_registered_name(kind): kind

@@ -29,6 +29,11 @@ class CompositePolicy(Policy):
         """Those of its parameters that no member holds."""
         return self._own_params()
 
+    def set_params(self, values: Mapping[str, Any]) -> None:
+        super().set_params(values)
+        for member in self.members.values():
+            member.network.refresh_views()
+
     def whole_copy(self) -> Self:
         """A copy that shares no member with it, as a `clone` does."""
         twin = self.clone(members={name: each.clone() for name, each in self.members.items()})

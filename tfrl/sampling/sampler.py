@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from tfrl import checks, cluster, memory, trees
-from tfrl.abilities import RepeatsStarts
+from tfrl.abilities import RepeatsStarts, TakesRawRewards
 from tfrl.envs import raw
 from tfrl.envs.info import LONGEST_EPISODE
 from tfrl.envs.source import EnvLike, EnvSource
@@ -27,7 +27,6 @@ from tfrl.serializable import Serializable
 from tfrl.storage import codec
 from tfrl.types import Actor, Episode, PolicyState, Step
 
-_STEP_COLUMNS = operator.itemgetter(*Step._fields[:-1])
 _STEPS_KEPT = 100  # Of an episode that is only scored.
 _LONG_EPISODE = 10_000
 _BYTES_PER_COPY, _BYTES_PER_STEP = 1000, 20  # At the least.
@@ -113,6 +112,10 @@ class Sampler(Serializable):
             self.close()  # The copies come back with the new number.
         self._plays = plays
         self._policy = policy
+        is_raw = isinstance(policy, TakesRawRewards) and policy.takes_raw_rewards
+        is_raw = is_raw and raw.hides_rewards(self._source.info)
+        names = [f"raw_{n}" if is_raw and n == "rewards" else n for n in Step._fields[:-1]]
+        self._step_columns = operator.itemgetter(*names)
         if "policy" in self._init_args:
             self._init_args["policy"] = policy
         self._policy_state = None
@@ -142,9 +145,9 @@ class Sampler(Serializable):
         """Advance every copy once. A copy whose episode ends starts another."""
         rows, paths = self._advance([True] * self._count, random, deterministic)
         if isinstance(rows, Together):
-            columns = map(trees.copied, _STEP_COLUMNS(rows))
+            columns = map(trees.copied, self._step_columns(rows))
         else:
-            columns = map(trees.stack, zip(*map(_STEP_COLUMNS, rows), strict=True))
+            columns = map(trees.stack, zip(*map(self._step_columns, rows), strict=True))
         return Step._make([*columns, list(paths.values())])
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> list[Any]:

@@ -65,6 +65,11 @@ class MPCAgent(Serializable):
         checks.within("guide_share", guide_share, 0, 1)
         guide = self._controller.guide
         self._guide = guide if isinstance(guide, LearningGuide) else None
+        if self._guide is not None and not isinstance(self._guide, Serializable):
+            raise InputError(
+                "a guide that learns would start afresh when its run resumes: derive it from "
+                "tfrl.Serializable, and start its __init__ with self.quick_init(locals())"
+            )
         if guide_share and self._guide is None:
             raise InputError(
                 "guide_share needs a guide that learns: give the controller guide=tfrl.SAC(env)"
@@ -84,10 +89,9 @@ class MPCAgent(Serializable):
         self._fits = 0
         self._pieces = Pieces()
         self._acted_on: np.ndarray | None = None  # Raw observations, which a step does not have.
-        # Nor has it raw rewards, so a model of those must wait for whole paths.
-        self._may_cut = self._controller.reward_model is None or not raw.hides_rewards(
-            policy.env_info
-        )
+        learns_rewards = self._controller.reward_model is not None
+        self.takes_raw_rewards = learns_rewards and raw.hides_rewards(policy.env_info)
+        self._may_cut = False
         dynamics = self._controller.dynamics_model
         is_plain = keras_models.is_model(dynamics) and dynamics.trainable_weights
         is_plain = is_plain and not isinstance(dynamics, WorldModel)
@@ -120,6 +124,8 @@ class MPCAgent(Serializable):
             self._kept(step.next_observations)
         except InputError as error:
             raise InputError(f"in episode {self._pieces.episodes + 1}, {error}") from None
+        # Only a sampler that it acts in gives it raw rewards.
+        self._may_cut = not self.takes_raw_rewards or self._acted_on is not None
         self._acted_on = None
         self._take(self._pieces.add(step, seen))
         if self._guide is not None:

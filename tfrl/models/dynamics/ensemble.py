@@ -86,7 +86,15 @@ class DynamicsEnsemble(Dynamics):
         std = tf.where(std > 0.0, std, 1e-8)
         dtype = tf.float64 if self.needs_float64 else tf.float32
         members = tfp.distributions.Normal(tf.cast(mean, dtype), tf.cast(std, dtype))
-        return tfp.distributions.MixtureSameFamily(
+        turn, centre = tf.cast(self._turns[1], dtype), tf.reduce_mean(members.loc, axis=1)
+
+        class Mixture(tfp.distributions.MixtureSameFamily):
+            def _log_prob(self, x: tf.Tensor) -> tf.Tensor:
+                """Angles count the short way round."""
+                turns = tf.round((x - centre) * tf.math.reciprocal_no_nan(turn))
+                return super()._log_prob(x - turn * tf.stop_gradient(turns))
+
+        return Mixture(
             tfp.distributions.Categorical(logits=tf.zeros_like(mean[..., 0], dtype)),
             tfp.distributions.Independent(members, 1),
             reparameterize=True,
