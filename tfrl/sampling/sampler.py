@@ -67,8 +67,7 @@ class Sampler(Serializable):
         checks.integers(
             1, num_rollouts=num_rollouts, max_path_length=max_path_length, n_parallel=n_parallel
         )
-        size = _BYTES_PER_COPY * int(num_rollouts)
-        memory.require(f"{num_rollouts:,} environments", size, "num_rollouts or n_envs")
+        require_room(num_rollouts)
         if ray_address is not None:
             cluster.require_address(ray_address)
         self._owns_source = not isinstance(env, EnvSource)
@@ -413,6 +412,13 @@ class Sampler(Serializable):
                 f"this sampler cannot go on or be saved, because {self._unusable}: build a new "
                 "one, or load a snapshot"
             )
+
+
+def require_room(copies: int) -> None:
+    """Refuse more environments than fit in memory."""
+    memory.require(
+        f"{copies:,} environments", _BYTES_PER_COPY * int(copies), "num_rollouts or n_envs"
+    )
 
 
 def _transition(seen: Any, action: Any, outcome: Outcome, agent_info: Any) -> dict[str, Any]:

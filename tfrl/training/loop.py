@@ -12,7 +12,7 @@ from tfrl.envs import raw
 from tfrl.envs.info import LONGEST_EPISODE, env_of
 from tfrl.envs.source import EnvLike, EnvSource
 from tfrl.errors import InputError
-from tfrl.sampling.sampler import Sampler
+from tfrl.sampling.sampler import Sampler, require_room
 from tfrl.training.curricula import by_performance
 from tfrl.training.evaluation import outcomes
 from tfrl.training.hooks import Evaluations, Hook, for_run
@@ -84,11 +84,13 @@ def train(
     Returns:
         The rows of `progress.csv`, one for each finished episode.
     """
-    checks.integers(1, n_envs=n_envs, eval_episodes=eval_episodes)
+    checks.integers(1, n_envs=n_envs, n_parallel=n_parallel, eval_episodes=eval_episodes)
+    checks.integers(1, max_path_length=1 if max_path_length is None else max_path_length)
     checks.integers(n_envs, steps=steps)
     checks.integers(
         0, eval_every=eval_every, histogram_every=histogram_every, keep_every=keep_every
     )
+    require_room(n_envs)
     if not isinstance(agent, Agent):
         raise InputError(f"agent must be an agent, such as tfrl.MPCAgent(policy), got {agent!r}")
     folder = None if run_dir is None else RunFolder(run_dir)

@@ -71,11 +71,11 @@ def test_paths_hold_copies_of_a_reused_buffer(n_parallel):
             assert path["env_infos"]["seen"][:, 0].tolist() == [1, 2, 3, 4]
 
 
-def test_an_endless_environment_is_cut_at_1000_steps():
+def test_an_endless_environment_is_cut_where_it_is_told_and_its_policy_remembers():
     env = Counter(np.float32, SHIFTED, False)
     agent = tfrl.DQN(env, **REPLAY | {"random_steps": 9999})
-    assert [row["length"] for row in train(agent, env, 1001)] == [1000]
-    assert tfrl.evaluate(agent.policy, env, 1).lengths == [1000]
+    assert [row["length"] for row in train(agent, env, 1201, max_path_length=1200)] == [1200]
+    assert tfrl.evaluate(agent.policy, episodes=1).lengths == [1200]
 
 
 SCRIPT = """
