@@ -195,7 +195,7 @@ def test_pictures_may_move_but_not_change_between_commands(folder, capsys):
     assert json.loads(config)["pictures"]["count"] == 6
 
     assert "beta (was 1.0, now 2.0)" in fails(capsys, *command, f"--images={moved}", "--beta=2")
-    assert "env (was None" in fails(capsys, *command)
+    assert "give one source" in fails(capsys, *command, "--env=Pendulum-v1")
     assert "other settings" in fails(capsys, "train", "mpc", f"--run-dir={run}")
     assert "a VAE cannot be evaluated" in fails(capsys, "evaluate", run)
     assert "losses of a VAE" in fails(capsys, "plot", run)

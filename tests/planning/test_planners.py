@@ -119,7 +119,7 @@ def test_bad_settings_are_named(kind, name, value):
 
 
 def lowest_value(guide, obs):
-    return np.min(guide._judge(np.float32(obs), guide.policy.get_actions(obs)[0] * 0))
+    return np.min(guide.networks["critic"]([np.float32(obs), guide.policy.get_actions(obs)[0] * 0]))
 
 
 def still_guide(env):
