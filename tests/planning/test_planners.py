@@ -119,7 +119,9 @@ def test_bad_settings_are_named(kind, name, value):
 
 
 def lowest_value(guide, obs):
-    return np.min(guide.networks["critic"]([np.float32(obs), guide.policy.get_actions(obs)[0] * 0]))
+    """That of the lower critic, for the middle of the range."""
+    middle = np.float32([(guide.env_info.action_space.low + guide.env_info.action_space.high) / 2])
+    return np.min(guide.networks["critic"]([np.float32(obs), middle]))
 
 
 def still_guide(env):
