@@ -114,7 +114,7 @@ def test_killed_runs_end_like_one_that_was_left_alone(tmp_path):
     # first checkpoint, and between each pair of files that belong together.
     dying = f"""
 import os, pathlib, runpy, signal, sys
-from tfrl.training import pace
+from tfrl.training.run import pace
 pace._MIN_SECONDS = pace._WORK_PER_SAVE = 0
 left, replace = int(sys.argv.pop(1)), pathlib.Path.replace
 def replace_or_die(self, target):
