@@ -6,12 +6,10 @@ the pickles of a blank lander and of a pendulum by its id.
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from stored_files import STORED
 
 import tfrl
 from tfrl.storage import codec
-
-STORED = ROOT / "tests" / "fixtures" / "format_1"
 
 
 def test_a_stored_lander_goes_on_and_a_stored_id_is_made():

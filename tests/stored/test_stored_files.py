@@ -8,12 +8,11 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from stored_files import STORED
 
 import tfrl
 from tfrl.cli.main import main
 
-STORED = ROOT / "tests" / "fixtures" / "format_1"
 FLAGS = [
     *("--hidden-sizes=4", "--activation=swish", "--learning-rate=0.003", "--patience=10"),
     *("--epochs=2", "--horizon=3", "--n-candidates=20", "--initial-std=0.25"),

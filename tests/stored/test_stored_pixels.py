@@ -9,12 +9,11 @@ import shutil
 import keras
 import numpy as np
 import pytest
-from helpers import ROOT
+from stored_files import STORED
 
 import tfrl
 from tfrl.cli.main import main
 
-STORED = ROOT / "tests" / "fixtures" / "format_1"
 TINY = "--env=tfrl/PointMass-v0 --img-size 8 8 --channels=3 --filters 2 2 --latent-dim=2"
 VAE = f"train vae {TINY} --batch-size=2 --keypoints=0"
 PIXEL_MPC = (

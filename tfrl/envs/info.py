@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, Self, runtime_checkable
 
 import gymnasium as gym
@@ -170,16 +170,17 @@ def path_limit(env: gym.Env) -> int:
     """The environment's time limit, or a bound that keeps an endless episode from hanging."""
     # A user's wrapper may join several of the episodes within it, so limits there do not count.
     outer = list(itertools.takewhile(lambda layer: not is_users(layer), layers(env)))
-    limits = [
-        layer._max_episode_steps for layer in outer if isinstance(layer, gym.wrappers.TimeLimit)
-    ]
     own = next((x.max_steps for x in outer if isinstance(x, Grid | SafeLife)), LONGEST_EPISODE)
-    return min(limits, default=own) * episodes_in_one(env)
+    return (_strictest(outer) or own) * episodes_in_one(env)
 
 
 def time_limit(env: gym.Env) -> int | None:
     """That of its strictest `TimeLimit`."""
-    limits = [e._max_episode_steps for e in layers(env) if isinstance(e, gym.wrappers.TimeLimit)]
+    return _strictest(layers(env))
+
+
+def _strictest(among: Iterable[gym.Env]) -> int | None:
+    limits = [e._max_episode_steps for e in among if isinstance(e, gym.wrappers.TimeLimit)]
     return min(limits, default=None)
 
 
